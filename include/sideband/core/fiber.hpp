@@ -1,0 +1,87 @@
+#pragma once
+
+#include <coroutine>
+#include <utility>
+
+#include <sideband/core/scheduler.hpp>
+
+namespace sideband {
+
+/// Something that a fiber can be waiting on.
+class cancellable {
+public:
+    /// Asks it to end early. It still ends exactly once, and one that has ended ignores this.
+    virtual void cancel() noexcept = 0;
+
+protected:
+    cancellable() = default;
+    cancellable(cancellable&&) = default;
+    cancellable& operator=(cancellable&&) = default;
+    ~cancellable() = default;
+};
+
+/// One chain of tasks, each awaiting the next: the unit of scheduling and of cancellation.
+///
+/// Control passes between its tasks through the loop in `run`, never by a tail call, so the stack
+/// stays flat at any optimisation level.
+class fiber : public runnable {
+public:
+    [[nodiscard]] sideband::scheduler& scheduler() const noexcept { return *scheduler_; }
+    [[nodiscard]] bool cancelled() const noexcept { return cancelled_; }
+
+    /// Permanent: the present wait is cancelled, and every later one fails at once.
+    void cancel() noexcept {
+        if (std::exchange(cancelled_, true)) return;
+        if (awaited_ != nullptr) awaited_->cancel();
+    }
+
+    /// Runs `coroutine` as soon as the current one has suspended; null ends the fiber.
+    void hand_over(std::coroutine_handle<> coroutine) noexcept {
+        next_ = coroutine;
+        state_ = coroutine ? state::running : state::ended;
+    }
+
+    /// Leaves `coroutine` suspended until `wake`.
+    void park(std::coroutine_handle<> coroutine, cancellable* awaited) noexcept {
+        next_ = coroutine;
+        awaited_ = awaited;
+        state_ = state::parked;
+    }
+
+    void wake() noexcept {
+        awaited_ = nullptr;
+        scheduler_->schedule(*this);
+    }
+
+    void run() noexcept final {
+        state_ = state::running;
+        while (state_ == state::running) next_.resume();
+        if (state_ == state::ended) ended();
+    }
+
+protected:
+    fiber() = default;
+    fiber(fiber&&) = default;
+    ~fiber() = default;
+
+    void bind(sideband::scheduler& to, std::coroutine_handle<> root) noexcept {
+        scheduler_ = &to;
+        next_ = root;
+    }
+
+    [[nodiscard]] bool has_ended() const noexcept { return state_ == state::ended; }
+
+private:
+    enum class state : unsigned char { parked, running, ended };
+
+    /// The root task has finished. This may destroy the fiber.
+    virtual void ended() noexcept = 0;
+
+    sideband::scheduler* scheduler_ = nullptr;
+    std::coroutine_handle<> next_;
+    cancellable* awaited_ = nullptr;
+    state state_ = state::parked;
+    bool cancelled_ = false;
+};
+
+}  // namespace sideband

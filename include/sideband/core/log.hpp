@@ -1,0 +1,51 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include <fmt/core.h>
+
+namespace sideband {
+
+enum class layer : std::uint8_t { io, oob, iof, launch };
+enum class log_level : std::uint8_t { off, warn, info, debug };
+
+inline constexpr std::array<std::string_view, 4> layer_names{"io", "oob", "iof", "launch"};
+inline constexpr std::array<std::string_view, 4> log_level_names{"off", "warn", "info", "debug"};
+
+/// How much each layer says. As text: "info", or "warn,oob=debug".
+struct log_levels {
+    std::array<log_level, layer_names.size()> of_layer{};
+
+    [[nodiscard]] bool wants(layer from, log_level level) const noexcept {
+        return level <= of_layer[static_cast<std::size_t>(from)];
+    }
+};
+
+/// Formats a line only if its layer's level asks for it.
+class logger {
+public:
+    template <class... Args>
+    void log(layer from, log_level level, fmt::format_string<Args...> format, Args&&... args) {
+        if (levels_.wants(from, level)) [[unlikely]] {
+            emit(from, level, format, fmt::make_format_args(args...));
+        }
+    }
+
+protected:
+    explicit logger(log_levels levels = {}) noexcept : levels_(levels) {}
+    ~logger() = default;
+
+    void set_levels(log_levels levels) noexcept { levels_ = levels; }
+
+private:
+    void emit(layer from, log_level level, fmt::string_view format, fmt::format_args args);
+    virtual void write_log(std::string_view line) = 0;
+
+    log_levels levels_;
+};
+
+}  // namespace sideband

@@ -1,0 +1,122 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <sideband/core/log.hpp>
+#include <sideband/core/time.hpp>
+
+namespace sideband {
+
+/// Inclusive; {0, 0} lets the system choose.
+struct port_range {
+    std::uint16_t first = 0;
+    std::uint16_t last = 0;
+};
+
+enum class transport_choice : std::uint8_t { automatic, tcp };
+
+/// How values of type `T` read and print. `parse` throws `invalid_argument`, saying what it wants.
+template <class T>
+struct text_form {
+    static T parse(std::string_view text);
+    static std::string print(const T& value);
+};
+
+extern template struct text_form<int>;
+extern template struct text_form<std::size_t>;  // A count of bytes, with units such as MiB.
+extern template struct text_form<duration>;
+extern template struct text_form<std::string>;
+extern template struct text_form<std::vector<std::string>>;
+extern template struct text_form<port_range>;
+extern template struct text_form<transport_choice>;
+extern template struct text_form<log_levels>;
+
+/// A setting of any type, as text.
+class any_setting {
+public:
+    [[nodiscard]] std::string_view name() const noexcept { return name_; }
+    [[nodiscard]] std::string_view help() const noexcept { return help_; }
+
+    /// Such as `SIDEBAND_RECEIVE_BUDGET`.
+    [[nodiscard]] std::string variable() const;
+
+    /// False while it has its default.
+    [[nodiscard]] bool is_set() const noexcept { return is_set_; }
+
+    [[nodiscard]] virtual std::string text() const = 0;
+
+    /// Throws `invalid_argument`, naming the setting, and changes nothing, if `text` is bad.
+    virtual void parse(std::string_view text) = 0;
+
+    /// Throws the error for a bad `value`.
+    [[noreturn]] void refuse(std::string_view value, std::string_view reason) const;
+
+protected:
+    any_setting(std::vector<any_setting*>& index, std::string_view name, std::string_view help)
+        : name_(name), help_(help) {
+        index.push_back(this);
+    }
+    any_setting& operator=(const any_setting&) = default;
+    ~any_setting() = default;
+
+    void mark_set() noexcept { is_set_ = true; }
+
+private:
+    std::string_view name_;
+    std::string_view help_;
+    bool is_set_ = false;
+};
+
+/// One setting: assign to it, and read it with `*`.
+template <class T>
+class setting final : public any_setting {
+public:
+    setting(std::vector<any_setting*>& index, std::string_view name, T initial,
+            std::string_view help, std::optional<T> least = std::nullopt)
+        : any_setting(index, name, help), value_(std::move(initial)), least_(std::move(least)) {}
+    setting(const setting&) = delete;
+    setting& operator=(const setting&) = default;
+    ~setting() = default;
+
+    /// Throws `invalid_argument`, naming the setting, if `value` is too small.
+    setting& operator=(T value) {
+        if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, duration>) {
+            if (value < least_.value_or(T{})) {
+                refuse(form::print(value), "the least is " + form::print(least_.value_or(T{})));
+            }
+        }
+        value_ = std::move(value);
+        mark_set();
+        return *this;
+    }
+
+    const T& operator*() const noexcept { return value_; }
+    const T* operator->() const noexcept { return &value_; }
+
+    [[nodiscard]] std::string text() const override { return form::print(value_); }
+
+    void parse(std::string_view text) override {
+        std::optional<T> parsed;
+        try {
+            parsed = form::parse(text);
+        } catch (const std::runtime_error& problem) {
+            refuse(text, problem.what());
+        }
+        *this = std::move(*parsed);
+    }
+
+private:
+    using form = text_form<T>;
+
+    T value_;
+    std::optional<T> least_;
+};
+
+}  // namespace sideband

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <sideband/core/setting.hpp>
+
+namespace sideband {
+
+/// Every setting, each declared here and nowhere else. A loop fills those that code has not set
+/// from the environment: `receive_budget` from `SIDEBAND_RECEIVE_BUDGET`, and so on.
+class settings {
+    /// Points into its own `settings`, so assignment leaves it alone.
+    struct index : std::vector<any_setting*> {
+        index() = default;
+        index(const index&) = delete;
+        index& operator=(const index& /*other*/) noexcept {
+            return *this;
+        }  // NOLINT(cert-oop54-cpp)
+        ~index() = default;
+    } all_;
+
+public:
+    settings();
+    settings(const settings& other);
+    settings& operator=(const settings& other);
+    ~settings();
+
+    /// Sets one by name, from text. Throws `invalid_argument` for a bad name or value.
+    void set(std::string_view name, std::string_view text);
+
+    /// Fills those not yet set from `NAME=VALUE` strings.
+    void read_environment(std::span<const std::string> environment);
+
+    [[nodiscard]] std::span<any_setting* const> all() const noexcept { return all_; }
+
+    setting<log_levels> log{
+        all_,
+        "log",
+        {},
+        "What goes to standard error: off, warn, info or debug, for all layers or for one, as in "
+        "warn,oob=debug"};
+    setting<std::string> runtime_dir{
+        all_, "runtime_dir", "",
+        "Where sockets and other run-time files go; if empty, XDG_RUNTIME_DIR, TMPDIR or /tmp"};
+    setting<duration> spin{all_, "spin", std::chrono::microseconds(100),
+                           "The longest that an idle loop polls before it sleeps; it polls less "
+                           "while that does not pay"};
+    setting<transport_choice> transport{all_, "transport", transport_choice::automatic,
+                                        "What carries messages between ranks: auto or tcp"};
+    setting<std::size_t> receive_budget{
+        all_, "receive_budget", std::size_t{256} << 20U,
+        "Memory for messages that have arrived and are not yet received", std::size_t{64} << 10U};
+    setting<int> max_connections{
+        all_, "max_connections", 512,
+        "Connections kept open; past it the least recently used closes, and reopens when needed",
+        1};
+    setting<duration> handshake_timeout{
+        all_, "handshake_timeout", std::chrono::seconds(10),
+        "How long a connection may take to authenticate, unless it is to or from a live rank",
+        std::chrono::milliseconds(1)};
+    setting<int> connect_retries{
+        all_, "connect_retries", 8,
+        "Further rounds of a peer's addresses after the first has failed; pauses double from 10ms"};
+    setting<duration> connect_stagger{
+        all_, "connect_stagger", std::chrono::milliseconds(100),
+        "How long one of a peer's addresses has before the next is tried beside it"};
+    setting<std::vector<std::string>> interface_include{
+        all_,
+        "interface_include",
+        {},
+        "Interfaces that a wildcard address stands for, as names, globs or subnets; if empty, all"};
+    setting<std::vector<std::string>> interface_exclude{
+        all_, "interface_exclude", {}, "Interfaces to leave out, in the same forms"};
+    setting<sideband::port_range> port_range{
+        all_, "port_range", {}, "Ports to listen on, such as 40000-40100; if 0, any"};
+    setting<std::size_t> socket_send_buffer{
+        all_, "socket_send_buffer", 0, "SO_SNDBUF for each connection; if 0, the kernel tunes it"};
+    setting<std::size_t> socket_receive_buffer{
+        all_, "socket_receive_buffer", 0,
+        "SO_RCVBUF for each connection; if 0, the kernel tunes it"};
+};
+
+}  // namespace sideband

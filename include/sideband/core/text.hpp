@@ -1,0 +1,31 @@
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace sideband::detail {
+
+/// The number that all of `text` spells, if it fits a `Number`.
+template <class Number>
+std::optional<Number> parse_number(std::string_view text) noexcept {
+    Number value{};
+    const char* const end = text.data() + text.size();
+    const auto [stop, problem] = std::from_chars(text.data(), end, value);
+    if (problem != std::errc() || stop != end) return std::nullopt;
+    return value;
+}
+
+std::string_view trim(std::string_view text) noexcept;
+
+/// The trimmed pieces between separators, without the empty ones.
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+/// The value of `variable` among `NAME=VALUE` strings.
+std::optional<std::string_view> find_variable(std::span<const std::string> environment,
+                                              std::string_view variable) noexcept;
+
+}  // namespace sideband::detail
