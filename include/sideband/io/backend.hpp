@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <sideband/core/buffer.hpp>
+#include <sideband/core/time.hpp>
+#include <sideband/io/network.hpp>
+
+namespace sideband::io {
+
+class host;
+
+enum class interest : std::uint8_t { read, write };
+
+/// Everything outside the process, as the layers above may see it. Nothing else in the library
+/// reads a clock or makes a system call, so the same code runs in the simulator.
+///
+/// The backend waits for readiness, and transfers are then made directly. The kernel thus never
+/// holds a user's memory, so any operation can be withdrawn on the spot.
+class backend {
+public:
+    using token = std::uint64_t;
+
+    backend(backend&&) = delete;
+    virtual ~backend() = default;
+
+    virtual time_point now() noexcept = 0;
+
+    /// Good enough for keys, except in the simulator.
+    virtual void randomize(writable_bytes bytes) noexcept = 0;
+
+    /// As `NAME=VALUE`.
+    virtual std::vector<std::string> environment() = 0;
+
+    virtual void write_log(std::string_view line) noexcept = 0;
+
+    /// Asks that `wait` report `id`, once, when `descriptor` may be ready.
+    virtual void arm(token id, int descriptor, interest wanted) = 0;
+
+    /// `id` may still be reported once.
+    virtual void disarm(token id) noexcept = 0;
+
+    /// Gives the count of tokens put in `ready`, blocking until there is one or `deadline` has
+    /// come. With `time_point::min()` it does not block, and is cheap enough to spin on.
+    virtual std::size_t wait(time_point deadline, std::span<token> ready) = 0;
+
+    virtual void close(int descriptor) noexcept = 0;
+
+    virtual io::network& network() noexcept = 0;
+
+    /// Files, signals and child processes. Throws `not_supported` in the simulator.
+    virtual io::host& host() = 0;
+
+protected:
+    backend() = default;
+};
+
+/// Linux, with waits on io_uring. It must be used by the thread that made it.
+std::unique_ptr<backend> make_uring_backend();
+
+}  // namespace sideband::io

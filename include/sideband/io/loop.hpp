@@ -1,0 +1,96 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <string_view>
+#include <utility>
+
+#include <sideband/core/log.hpp>
+#include <sideband/core/scheduler.hpp>
+#include <sideband/core/settings.hpp>
+#include <sideband/core/task.hpp>
+#include <sideband/io/backend.hpp>
+#include <sideband/io/spin_policy.hpp>
+#include <sideband/io/timer_queue.hpp>
+#include <sideband/io/watch_set.hpp>
+
+namespace sideband::io {
+
+/// Runs tasks, timers and I/O on the thread that made it. It must outlive all that uses it.
+class loop final : public scheduler, public logger {
+public:
+    /// Settings that `given` leaves unset come from the backend's environment.
+    explicit loop(const sideband::settings& given = {});
+    explicit loop(std::unique_ptr<io::backend> on, const sideband::settings& given = {});
+    ~loop();
+
+    /// The loop that an operation was started on.
+    static loop& of(scheduler& running) noexcept { return static_cast<loop&>(running); }
+
+    /// Runs until `root` has finished, and gives its value or throws its exception. Throws
+    /// `deadlock` if nothing is left that could wake it.
+    template <class T>
+    T run(task<T> root) {
+        root_fiber<T> runner(*this, std::move(root));
+        for (run_turn(); !runner.has_ended(); run_turn()) poll();
+        return runner.work.await_resume();
+    }
+
+    [[nodiscard]] time_point now() const noexcept { return backend_->now(); }
+    [[nodiscard]] io::backend& backend() const noexcept { return *backend_; }
+    [[nodiscard]] const sideband::settings& settings() const noexcept { return settings_; }
+
+    void start(timer& target, time_point deadline) { timers_.start(target, deadline); }
+    void start(watch& target) noexcept { watches_.add(target); }
+
+private:
+    template <class T>
+    struct root_fiber final : fiber {
+        root_fiber(loop& on, task<T> root) noexcept : work(std::move(root)) {
+            bind(on, work.attach(*this));
+            wake();
+        }
+
+        using fiber::has_ended;
+        void ended() noexcept override {}
+
+        task<T> work;
+    };
+
+    static constexpr duration time_slice = std::chrono::microseconds(200);
+
+    /// Looks at the outside world, and waits for it unless there is work to do.
+    void poll() {
+        look();
+        if (!has_work() && spinner_.should_spin()) spin();
+        while (!has_work()) sleep();
+    }
+
+    /// I/O comes before timers, so that what has happened in time is not called late.
+    void look() {
+        turn_began_ = now();
+        watches_.try_hot(turn_began_, *settings_.spin);
+        watches_.try_armed(time_point::min());
+        timers_.expire_until(turn_began_);
+    }
+
+    void spin() {
+        const time_point until = later_by(turn_began_, *settings_.spin);
+        while (!has_work() && turn_began_ < until) look();
+        spinner_.record(has_work());
+    }
+
+    void sleep();
+
+    bool slice_spent() noexcept override { return now() - turn_began_ >= time_slice; }
+    void write_log(std::string_view line) override { backend_->write_log(line); }
+
+    std::unique_ptr<io::backend> backend_;
+    sideband::settings settings_;
+    timer_queue timers_;
+    watch_set watches_;
+    spin_policy spinner_;
+    time_point turn_began_;
+};
+
+}  // namespace sideband::io

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <sideband/io/backend.hpp>
+
+#include "linux_host.hpp"
+#include "linux_network.hpp"
+
+namespace sideband::io {
+
+/// All of a real backend except the waiting.
+class linux_backend : public backend {
+public:
+    time_point now() noexcept override { return std::chrono::steady_clock::now(); }
+    void randomize(writable_bytes bytes) noexcept override;
+    std::vector<std::string> environment() override;
+    void write_log(std::string_view line) noexcept override;
+    void close(int descriptor) noexcept override;
+    io::network& network() noexcept override { return network_; }
+    io::host& host() noexcept override { return host_; }
+
+private:
+    linux_network network_;
+    linux_host host_;
+};
+
+}  // namespace sideband::io

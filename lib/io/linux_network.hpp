@@ -1,0 +1,21 @@
+#pragma once
+
+#include <sideband/io/network.hpp>
+
+namespace sideband::io {
+
+class linux_network final : public network {
+public:
+    status listen(const address& where, socket_options options) override;
+    status accept(int listener) override;
+    status connect(const address& to, socket_options options) override;
+    status receive(int socket, std::span<const writable_bytes> into) noexcept override;
+    status send(int socket, std::span<const bytes_view> from) noexcept override;
+    void stop_sending(int socket) noexcept override;
+    void stop_listening(int listener) noexcept override;
+    std::size_t unacknowledged(int socket) noexcept override;
+    address local_address(int socket) override;
+    std::vector<interface> interfaces() override;
+};
+
+}  // namespace sideband::io

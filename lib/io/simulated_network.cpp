@@ -1,0 +1,197 @@
+#include "simulated_network.hpp"
+
+#include <algorithm>
+
+namespace sideband::io {
+namespace {
+
+template <class Span>
+std::size_t total_size(std::span<const Span> spans) {
+    std::size_t total = 0;
+    for (const Span& each : spans) total += each.size();
+    return total;
+}
+
+}  // namespace
+
+status simulated_network::listen(const address& where, socket_options /*options*/) {
+    address bound = where;
+    if (bound.is_ip() && bound.port == 0) bound.port = next_port_++;
+    if (find_listener(bound) != nullptr) return {.error = EADDRINUSE};
+    listeners_[next_descriptor_].where = bound;
+    return {.value = static_cast<std::size_t>(next_descriptor_++)};
+}
+
+status simulated_network::accept(int listener) {
+    if (ready_at(listener, interest::read) > *now_) return {.error = EAGAIN};
+    auto& backlog = listeners_.at(listener).backlog;
+    const status accepted = open(backlog.front(), 1);
+    backlog.pop_front();
+    return accepted;
+}
+
+status simulated_network::connect(const address& to, socket_options /*options*/) {
+    auto link = std::make_shared<connection>();
+    link->opens = never;
+    if (std::ranges::find(silenced_, to) != silenced_.end()) return open(link, 0);
+    if (listening* target = find_listener(to)) {
+        link->opens = after_delay();
+        target->backlog.push_back(link);
+    } else {
+        link->fails = after_delay();
+        link->failure = ECONNREFUSED;
+    }
+    return open(link, 0);
+}
+
+status simulated_network::receive(int socket, std::span<const writable_bytes> into) noexcept {
+    const socket_end& end = sockets_.at(socket);
+    direction& in = end.in();
+    const std::size_t size = shortened(std::min(arrived(in), total_size(into)));
+    if (size == 0) {
+        if (in.bytes == 0 && in.ends <= *now_) return {};
+        return {.error = end.link->fails <= *now_ ? end.link->failure : EAGAIN};
+    }
+    std::size_t left = size;
+    for (writable_bytes room : into) {
+        while (!room.empty() && left != 0) {
+            segment& first = in.segments.front();
+            const auto piece = bytes_view(first.bytes).subspan(first.taken);
+            const std::size_t step = std::min({room.size(), piece.size(), left});
+            detail::copy_bytes(room.data(), piece.first(step));
+            room = room.subspan(step);
+            left -= step;
+            first.taken += step;
+            if (step == piece.size()) in.segments.pop_front();
+        }
+    }
+    in.bytes -= size;
+    return {.value = size};
+}
+
+status simulated_network::send(int socket, std::span<const bytes_view> from) noexcept {
+    const socket_end& end = sockets_.at(socket);
+    direction& out = end.out();
+    if (ready_at(socket, interest::write) > *now_) return {.error = EAGAIN};
+    if (happens(options_->reset_chance)) reset(*end.link);
+    if (end.link->fails <= *now_) return {.error = end.link->failure};
+    if (out.ends != never) return {.error = EPIPE};
+
+    const std::size_t room = (2 * options_->socket_buffer_bytes) - out.bytes;
+    const std::size_t size = shortened(std::min(room, total_size(from)));
+    if (out.reader_closed) reset(*end.link);
+    if (end.link->fails != never || size == 0) return {.value = size};
+
+    segment sent{.arrives = after_delay(), .bytes = {}};
+    for (const bytes_view piece : from) {
+        const auto part = piece.first(std::min(piece.size(), size - sent.bytes.size()));
+        sent.bytes.insert(sent.bytes.end(), part.begin(), part.end());
+    }
+    if (!out.segments.empty()) sent.arrives = std::max(sent.arrives, out.segments.back().arrives);
+    out.segments.push_back(std::move(sent));
+    out.bytes += size;
+    return {.value = size};
+}
+
+void simulated_network::stop_sending(int socket) noexcept {
+    const socket_end& end = sockets_.at(socket);
+    if (end.out().ends == never && end.link->fails == never) end.out().ends = after_delay();
+}
+
+std::size_t simulated_network::unacknowledged(int socket) noexcept {
+    const direction& out = sockets_.at(socket).out();
+    return out.bytes - arrived(out);
+}
+
+std::vector<interface> simulated_network::interfaces() {
+    if (!options_->interfaces.empty()) return options_->interfaces;
+    return {{"lo", parse_address("127.0.0.1")}, {"lo", parse_address("::1")}};
+}
+
+void simulated_network::close(int descriptor) noexcept {
+    if (const auto listener = listeners_.extract(descriptor)) {
+        for (const auto& link : listener.mapped().backlog) reset(*link);
+        return;
+    }
+    const socket_end& end = sockets_.at(descriptor);
+    end.in().reader_closed = true;
+    if (end.in().bytes != 0) reset(*end.link);
+    stop_sending(descriptor);
+    sockets_.erase(descriptor);
+}
+
+time_point simulated_network::ready_at(int descriptor, interest wanted) const {
+    if (const auto found = listeners_.find(descriptor); found != listeners_.end()) {
+        const auto& backlog = found->second.backlog;
+        return backlog.empty() ? never : backlog.front()->opens;
+    }
+    const socket_end& end = sockets_.at(descriptor);
+    time_point usable = end.link->opens;
+    if (wanted == interest::read) {
+        usable = end.in().segments.empty() ? end.in().ends : end.in().segments.front().arrives;
+    } else if (end.out().bytes >= 2 * options_->socket_buffer_bytes) {
+        usable = never;
+    }
+    return std::min(usable, end.link->fails);
+}
+
+void simulated_network::reset_connections() {
+    for (const auto& [descriptor, end] : sockets_) reset(*end.link);
+}
+
+simulated_network::listening* simulated_network::find_listener(const address& to) {
+    for (auto& [descriptor, each] : listeners_) {
+        if (each.where == to) return &each;
+    }
+    return nullptr;
+}
+
+status simulated_network::open(std::shared_ptr<connection> link, std::size_t side) {
+    sockets_[next_descriptor_] = {std::move(link), side};
+    return {.value = static_cast<std::size_t>(next_descriptor_++)};
+}
+
+/// What has arrived stays readable, as on Linux. The rest never will, and stays unacknowledged.
+void simulated_network::reset(connection& link) {
+    if (link.fails != never) return;
+    link.fails = after_delay();
+    link.failure = ECONNRESET;
+    for (direction& way : link.from_side) {
+        std::size_t keep = arrived(way);
+        if (keep < way.bytes || way.ends > *now_) way.ends = never;
+        for (segment& each : way.segments) {
+            const std::size_t kept = std::min(keep, each.bytes.size() - each.taken);
+            each.bytes.resize(each.taken + kept);
+            keep -= kept;
+        }
+        std::erase_if(way.segments, [](auto& each) { return each.bytes.size() == each.taken; });
+    }
+}
+
+std::size_t simulated_network::arrived(const direction& way) const {
+    std::size_t size = 0;
+    for (const segment& each : way.segments) {
+        if (each.arrives > *now_) break;
+        size += each.bytes.size() - each.taken;
+    }
+    return std::min(size, options_->socket_buffer_bytes);
+}
+
+// The standard's distributions differ between libraries, so these use the generator directly.
+
+time_point simulated_network::after_delay() {
+    const auto longest = static_cast<std::uint64_t>(options_->max_delay.count());
+    return *now_ + duration((*random_)() % (longest + 1));
+}
+
+bool simulated_network::happens(double chance) {
+    return static_cast<double>((*random_)() >> 11U) < chance * 0x1p53;
+}
+
+std::size_t simulated_network::shortened(std::size_t size) {
+    if (size == 0 || !happens(options_->short_transfer_chance)) return size;
+    // Half of the cuts fall early, where the headers are.
+    return 1 + ((*random_)() % (happens(0.5) ? std::min<std::size_t>(size, 32) : size));
+}
+
+}  // namespace sideband::io
