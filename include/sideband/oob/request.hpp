@@ -1,0 +1,88 @@
+#pragma once
+
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include <sideband/core/operation.hpp>
+#include <sideband/oob/incoming.hpp>
+#include <sideband/oob/outbox.hpp>
+
+namespace sideband {
+namespace oob {
+
+/// The handle of a send or receive that is already under way. It can be moved at any time, and
+/// awaited by one task at a time. Dropping it cancels the work, and lets go of its memory at once.
+template <class State, class T>
+class [[nodiscard]] request {
+public:
+    using value_type = T;
+
+    /// Cancelling the wait, as a timeout does, cancels the request.
+    class [[nodiscard]] waiter final : public awaitable<waiter, T> {
+    public:
+        explicit waiter(request& awaited) noexcept : state_(awaited.state()) {}
+        explicit waiter(request&& awaited) noexcept
+            : state_(awaited.state()), owned_(std::move(awaited.state_)) {}
+        waiter(waiter&&) noexcept = default;
+        ~waiter() {
+            if (waiting_) state_->wake_on_end(nullptr);
+        }
+
+        bool begin(fiber& owner) noexcept {
+            if (owner.cancelled()) cancel();
+            waiting_ = !state_->wake_on_end(&owner);
+            return !waiting_;
+        }
+
+        void cancel() noexcept override { state_->withdraw(); }
+
+        result<T> outcome() {
+            waiting_ = false;
+            if (const error* failure = state_->failure()) return *failure;
+            if constexpr (std::is_void_v<T>) {
+                return {};
+            } else {
+                return state_->got;
+            }
+        }
+
+    private:
+        State* state_;
+        std::unique_ptr<State> owned_;
+        bool waiting_ = false;
+    };
+
+    /// An empty handle, to assign to.
+    request() = default;
+    explicit request(std::unique_ptr<State> started) noexcept : state_(std::move(started)) {}
+
+    /// Whether awaiting it would end at once.
+    [[nodiscard]] bool done() const noexcept { return state()->ended(); }
+
+    /// True if it has been withdrawn. Otherwise it has ended or will end as if this had not been
+    /// called, and awaiting it says how.
+    bool cancel() noexcept {
+        if (!state_) return false;
+        state_->withdraw();
+        return state_->failure() != nullptr && state_->failure()->code() == errc::cancelled;
+    }
+
+    waiter operator co_await() & noexcept { return waiter(*this); }
+    waiter operator co_await() && noexcept { return waiter(std::move(*this)); }
+
+private:
+    [[nodiscard]] State* state() const noexcept {
+        detail::invariant(state_ != nullptr, "a request is not used while empty");
+        return state_.get();
+    }
+
+    std::unique_ptr<State> state_;
+};
+
+}  // namespace oob
+
+using send_request = oob::request<oob::outgoing, void>;
+using recv_request = oob::request<oob::receive, envelope>;
+
+}  // namespace sideband

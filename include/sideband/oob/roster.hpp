@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include <sideband/core/condition.hpp>
+#include <sideband/core/error.hpp>
+
+namespace sideband::oob {
+
+/// Who could still send to us, and who has gone.
+class roster {
+public:
+    /// `job_size` is 0 if it is not known.
+    roster(name self, int job_size) noexcept : self_(self), job_size_(job_size) {}
+
+    [[nodiscard]] name self() const noexcept { return self_; }
+    [[nodiscard]] int job_size() const noexcept { return job_size_; }
+
+    /// A process that we have dealings with.
+    void meet(name peer);
+
+    /// All that `peer` sent can now be received. `cause` is what those who name it will be told.
+    void depart(name peer, const error& cause);
+
+    /// Forgets a job that has gone, so that a long-lived process does not grow.
+    void forget(job_id job);
+
+    /// Null if `peer` has not gone. Otherwise its cause counts as told.
+    const error* loss_of(name peer) noexcept;
+
+    [[nodiscard]] bool has_gone(name peer) const noexcept { return losses_.contains(peer); }
+    [[nodiscard]] bool was_told_of(name peer) const noexcept;
+
+    /// Why nothing can ever be sent to or received from `peer`, if its name alone shows it.
+    [[nodiscard]] std::optional<error> check_name(name peer) const;
+
+    /// Why no other process of the set `from` can send again, if that is so.
+    std::optional<error> hopeless(name from) {
+        const bool plainly_alive =
+            losses_.empty() && from.rank >= any_rank && (job_size_ == 0 || from.rank < job_size_);
+        return plainly_alive ? std::nullopt : examine(from);
+    }
+
+    /// In order, without the runtime's own processes.
+    [[nodiscard]] std::span<const name> departures() const noexcept { return departures_; }
+    condition& changed() noexcept { return changed_; }
+
+private:
+    struct loss {
+        error cause;
+        bool told = false;
+    };
+
+    std::optional<error> examine(name from);
+    [[nodiscard]] bool is_sibling(name peer) const noexcept;
+
+    name self_;
+    int job_size_;
+    int siblings_gone_ = 0;
+    std::unordered_set<name> strangers_;  ///< Living peers that are not of our job.
+    std::unordered_map<name, loss> losses_;
+    std::vector<name> departures_;
+    condition changed_;
+};
+
+}  // namespace sideband::oob

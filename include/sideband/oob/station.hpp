@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+#include <utility>
+
+#include <sideband/core/task.hpp>
+#include <sideband/core/time.hpp>
+#include <sideband/oob/contact.hpp>
+#include <sideband/oob/directory.hpp>
+#include <sideband/oob/mailbox.hpp>
+#include <sideband/oob/peer.hpp>
+#include <sideband/oob/roster.hpp>
+
+namespace sideband::oob {
+
+/// The inside of an endpoint, as its operations and the services see it. What is virtual here is
+/// connection management, which lib/oob/switchboard.hpp supplies.
+class station {
+public:
+    station(station&&) = delete;
+    virtual ~station() = default;
+
+    [[nodiscard]] oob::roster& roster() noexcept { return roster_; }
+    [[nodiscard]] oob::mailbox& mailbox() noexcept { return mailbox_; }
+
+    /// The peer that `message` should be given to; or null, having failed it.
+    peer* route(name to, outgoing& message) {
+        const bool is_cached = recent_ != nullptr && recent_->id() == to;
+        if (is_cached && message.size() <= max_message_size) [[likely]]
+            return recent_;
+        return find_route(to, message);
+    }
+
+    void post(receive& wanted) {
+        mailbox_.post(wanted);
+        if (!wanted.ended() && wanted.on == channel::user) watch_departures();
+    }
+
+    /// Says that something now waits on other processes. Until then, their deaths are not fetched.
+    void watch_departures() {
+        if (std::exchange(watching_, true)) [[likely]]
+            return;
+        if (directory_ != nullptr) directory_->watch_departures();
+    }
+
+    /// `source` must outlive the station's last operation.
+    void use_directory(directory& source) noexcept {
+        directory_ = &source;
+        watching_ = false;
+    }
+
+    /// The directory's word that `who` has gone, and `how`, as in "was killed by signal 9". It
+    /// takes effect once all that `who` sent has been read.
+    virtual void notice_departure(name who, std::string_view how) = 0;
+
+    /// As `endpoint` describes them.
+    [[nodiscard]] virtual const sideband::contact& contact() const noexcept = 0;
+    virtual void set_contact(const sideband::contact& peer) = 0;
+    virtual task<duration> ping(sideband::contact peer) = 0;
+    virtual task<> flush() = 0;
+    virtual task<> close() = 0;
+    [[nodiscard]] virtual std::size_t connections() const noexcept = 0;
+
+protected:
+    station(name self, int job_size, std::size_t budget_bytes) noexcept
+        : roster_(self, job_size), mailbox_(roster_, budget_bytes) {}
+
+    directory* directory_ = nullptr;
+    peer* recent_ = nullptr;  ///< The last one routed to, while it can still be sent to.
+
+private:
+    virtual peer* find_route(name to, outgoing& message) = 0;
+
+    oob::roster roster_;
+    oob::mailbox mailbox_;
+    bool watching_ = false;
+};
+
+}  // namespace sideband::oob

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include <sideband/core/task.hpp>
+#include <sideband/oob/operations.hpp>
+
+namespace sideband {
+
+/// A receive that stays posted. It takes the queued messages that fit, and each later one for which
+/// it is the oldest receive. When it is dropped, those not yet given out go back in the queue.
+class inbox {
+public:
+    inbox(oob::station& at, oob::channel on, oob::pattern accepted)
+        : at_(&at), stream_(std::make_unique<oob::subscription>(on, accepted)) {
+        at.mailbox().subscribe(*stream_);
+    }
+
+    /// The next message. It fails and cancels as `endpoint::recv` does.
+    oob::receive_operation<message> next() noexcept {
+        return {*at_, stream_->on, stream_->key, stream_.get()};
+    }
+
+private:
+    oob::station* at_;
+    std::unique_ptr<oob::subscription> stream_;
+};
+
+/// The peers that leave or die, from the first, each once its last message can be received.
+class departure_stream {
+public:
+    explicit departure_stream(oob::station& at) : at_(&at) { at.watch_departures(); }
+
+    /// Fails with `peer_lost` once it has given every peer that there was.
+    task<name> next() {
+        oob::roster& peers = at_->roster();
+        while (given_ >= peers.departures().size()) {
+            if (auto cause = at_->mailbox().hopeless(oob::channel::user, {any_peer, any_tag})) {
+                throw error(*cause);
+            }
+            co_await peers.changed().wait();
+        }
+        const name gone = peers.departures()[given_++];
+        peers.loss_of(gone);
+        co_return gone;
+    }
+
+private:
+    oob::station* at_;
+    std::size_t given_ = 0;
+};
+
+}  // namespace sideband

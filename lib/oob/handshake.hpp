@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include <sideband/core/task.hpp>
+#include <sideband/io/socket.hpp>
+#include <sideband/oob/secret.hpp>
+
+namespace sideband::oob {
+
+inline constexpr std::uint32_t protocol_version = 1;
+
+/// What the accepting side thinks of a connection.
+enum class answer : std::uint32_t {
+    proceed,
+    wrong_process,  ///< It is not who the dialler wants.
+    superseded,     ///< The other connection between the two wins.
+    leaving,        ///< It is closing, and takes no new peers.
+    disowned,       ///< It has lost the dialler, or knows another process by that name.
+};
+
+/// The content of each of the four notes: hello, challenge, proof and verdict.
+struct note {
+    name from;
+    name to;
+    std::uint64_t incarnation = 0;  ///< Tells a process from an earlier one of the same name.
+    std::uint64_t generation = 0;   ///< How many connections the two have had.
+    oob::answer answer = answer::proceed;
+};
+
+/// One side of the exchange that opens a connection. Each note carries a fresh nonce, and is signed
+/// together with the signature of the note before. So each side answers a challenge from the
+/// other, and no note can be replayed, reflected or reordered.
+class handshake {
+public:
+    handshake(io::backend& backend, const secret& key, io::socket socket) noexcept
+        : backend_(&backend), key_(&key), socket_(std::move(socket)) {}
+
+    task<> send(note content);
+
+    /// Fails with `protocol_violation` or `version_mismatch` as soon as the first twelve bytes show
+    /// it, or with `wrong_secret`.
+    task<note> receive();
+
+    /// Sends an unsigned note, from which the other side can tell why it was not understood.
+    task<> rebuff();
+
+    io::socket& socket() noexcept { return socket_; }
+
+private:
+    io::backend* backend_;
+    const secret* key_;
+    io::socket socket_;
+    secret::signature last_{};
+};
+
+}  // namespace sideband::oob

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+
+#include <sideband/core/settings.hpp>
+#include <sideband/io/loop.hpp>
+#include <sideband/oob/contact.hpp>
+#include <sideband/oob/secret.hpp>
+
+#include "handshake.hpp"
+
+namespace sideband::oob {
+
+/// What one endpoint brings to each of its handshakes.
+struct identity {
+    io::loop* loop;
+    sideband::settings settings;
+    secret key;
+    sideband::contact contact;
+    std::uint64_t incarnation = 0;
+
+    [[nodiscard]] name id() const noexcept { return contact.who; }
+
+    [[nodiscard]] note note_to(name peer, answer given = answer::proceed,
+                               std::uint64_t generation = 0) const noexcept {
+        return {id(), peer, incarnation, generation, given};
+    }
+
+    /// How long to wait for a note: a peer that is overseen may just be computing.
+    [[nodiscard]] duration patience(bool overseen) const noexcept {
+        return overseen ? duration::max() : *settings.handshake_timeout;
+    }
+
+    template <class... Args>
+    void log(log_level level, fmt::format_string<Args...> format, Args&&... args) const {
+        if (!loop->settings().log->wants(layer::oob, level)) return;
+        loop->log(layer::oob, level, "{}: {}", id(),
+                  fmt::format(format, std::forward<Args>(args)...));
+    }
+};
+
+}  // namespace sideband::oob

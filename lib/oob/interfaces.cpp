@@ -1,0 +1,91 @@
+#include "interfaces.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+
+#include <sideband/core/text.hpp>
+#include <sideband/oob/contact.hpp>
+
+namespace sideband::oob {
+namespace {
+
+using rules = setting<std::vector<std::string>>;
+
+/// `rule` is a subnet, or a glob for the interface's name.
+bool matches(const io::interface& candidate, const std::string& rule, const rules& owner) {
+    const std::size_t slash = rule.find('/');
+    if (slash == std::string::npos) return ::fnmatch(rule.c_str(), candidate.name.c_str(), 0) == 0;
+    try {
+        const io::address network = io::parse_address(rule.substr(0, slash));
+        const auto bits = detail::parse_number<int>(std::string_view(rule).substr(slash + 1));
+        const int most = network.family == io::address::kind::ipv4 ? 32 : 128;
+        if (!bits || *bits < 0 || *bits > most) owner.refuse(rule, "its prefix length is wrong");
+        return candidate.address.is_within(network, *bits);
+    } catch (const error&) {
+        owner.refuse(rule, "expected a subnet such as 192.0.2.0/24");
+    }
+}
+
+bool matches_any(const io::interface& candidate, const rules& list) {
+    return std::ranges::any_of(*list, [&](auto& rule) { return matches(candidate, rule, list); });
+}
+
+std::vector<io::address> expand(io::backend& backend, const io::address& wildcard,
+                                const settings& chosen) {
+    // Link-local addresses mean nothing without a zone, which differs from host to host.
+    const io::address link_local = io::parse_address("fe80::");
+    std::vector<io::address> found;
+    for (io::interface& each : backend.network().interfaces()) {
+        if (each.address.family > wildcard.family || each.address.is_within(link_local, 10))
+            continue;
+        if (!chosen.interface_include->empty() && !matches_any(each, chosen.interface_include))
+            continue;
+        if (matches_any(each, chosen.interface_exclude)) continue;
+        each.address.port = wildcard.port;
+        found.push_back(each.address);
+    }
+    std::ranges::stable_partition(found, [](auto& each) { return !each.is_loopback(); });
+    return found;
+}
+
+}  // namespace
+
+io::socket_options socket_options_from(const settings& chosen) noexcept {
+    return {.send_buffer_bytes = *chosen.socket_send_buffer,
+            .receive_buffer_bytes = *chosen.socket_receive_buffer};
+}
+
+std::vector<io::listener> listen_on(io::backend& backend, const std::vector<io::address>& addresses,
+                                    const settings& chosen) {
+    std::vector<io::listener> listeners;
+    const auto listen = [&](const io::address& where) {
+        if (listeners.size() == max_contact_addresses) return;
+        listeners.emplace_back(backend, where, socket_options_from(chosen), *chosen.port_range);
+    };
+    for (const io::address& given : addresses) {
+        if (!given.is_wildcard()) {
+            listen(given);
+            continue;
+        }
+        const std::size_t before = listeners.size();
+        for (const io::address& each : expand(backend, given, chosen)) {
+            try {
+                listen(each);
+            } catch (const error& failure) {
+                // An IPv6 address is listed before it has passed duplicate detection.
+                if (failure.code() != std::errc::address_not_available) throw;
+            }
+        }
+        if (listeners.size() != before) continue;
+        throw error(
+            errc::invalid_argument,
+            fmt::format("no interface is left for {} by interface_include='{}' and "
+                        "interface_exclude='{}'",
+                        given, chosen.interface_include.text(), chosen.interface_exclude.text()));
+    }
+    return listeners;
+}
+
+}  // namespace sideband::oob

@@ -1,0 +1,180 @@
+#include <fmt/core.h>
+
+#include <sideband/oob/mailbox.hpp>
+
+namespace sideband::oob {
+
+std::string to_string(const pattern& accepted) {
+    return (accepted.shape & pattern::wild_tag) != 0
+               ? fmt::format("from {} on any tag", accepted.from)
+               : fmt::format("from {} on tag {}", accepted.from, accepted.label);
+}
+
+void receive::withdraw() noexcept {
+    if (box != nullptr) box->withdraw(*this);
+}
+
+void receive::drop() noexcept { box->drop(*this); }
+
+subscription::~subscription() {
+    if (box != nullptr) box->unsubscribe(*this);
+}
+
+mailbox::lookout::lookout(mailbox& owner, channel on, pattern accepted)
+    : queue(&owner.desk_of(on).lookouts) {
+    key = accepted;
+    queue->post(*this);
+}
+
+mailbox::lookout::~lookout() {
+    if (linked()) queue->erase(*this);
+}
+
+mailbox::~mailbox() {
+    shut(channel::user);
+    shut(channel::service);
+}
+
+std::optional<error> mailbox::hopeless(channel on, const pattern& wanted) {
+    if (desk_of(on).is_shut) return endpoint_closed();
+    if (on == channel::service && !wanted.from.is_single()) return std::nullopt;
+    return roster_->hopeless(wanted.from);
+}
+
+bool mailbox::may_wait(receive& wanted) {
+    if (auto cause = hopeless(wanted.on, wanted.key)) {
+        wanted.fail(std::move(*cause));
+        return false;
+    }
+    wanted.box = this;
+    return true;
+}
+
+/// Matches a record that is in no queue, as if it had just arrived but keeping its old place.
+void mailbox::place(arrival& record) {
+    desk& at = desk_of(record.on);
+    const envelope heading{record.key.from, record.key.label, record.size()};
+    for (;;) {
+        const claim claimed = claim_for(at, heading);
+        if (claimed.by == nullptr) return store(at, record, claimed.backlog_of);
+        if (record.incomplete == nullptr) return deliver(record, heading, *claimed.by);
+        if (attach(*record.incomplete, *claimed.by)) return;
+    }
+}
+
+void mailbox::alert(const arrival& record) {
+    posted_queue& lookouts = desk_of(record.on).lookouts;
+    while (posting* next = lookouts.oldest_for(record.key)) {
+        lookouts.erase(*next);
+        static_cast<lookout*>(next)->alerted.notify_all();
+    }
+}
+
+preview mailbox::look_at(arrival& whole) {
+    if (!whole.previewed) whole.previewed = std::make_shared<buffer>(std::move(whole.contents));
+    return {whole.key.from, whole.key.label, whole.previewed};
+}
+
+void mailbox::subscribe(subscription& stream) {
+    desk& at = desk_of(stream.on);
+    if (at.is_shut) return;
+    while (queued* next = at.arrivals.oldest_for(stream.key)) {
+        at.arrivals.erase(*next);
+        stream.backlog.push_back(*next);
+        alert(static_cast<arrival&>(*next));
+    }
+    stream.box = this;
+    at.takers.post(stream);
+}
+
+void mailbox::unsubscribe(subscription& stream) noexcept {
+    desk& at = desk_of(stream.on);
+    at.takers.erase(stream);
+    stream.box = nullptr;
+    stream.waiting.append(stream.filling);
+    while (auto* wanted = static_cast<receive*>(stream.waiting.front())) {
+        fail(*wanted, error(errc::closed, "the persistent receive was closed"));
+    }
+    at.arrivals.rewind(stream.backlog);
+    while (queued* next = stream.backlog.pop_front()) place(static_cast<arrival&>(*next));
+}
+
+void mailbox::withdraw(receive& wanted) noexcept {
+    wanted.cancel_wanted = true;
+    if (wanted.target.position() == 0) cancel(wanted);
+}
+
+void mailbox::cancel(receive& wanted) noexcept {
+    const name from = wanted.key.from;
+    fail(wanted, cancellation("a receive " + to_string(wanted.key),
+                              from.is_single() ? std::optional(from) : std::nullopt));
+}
+
+void mailbox::fail(receive& wanted, const error& cause) noexcept {
+    drop(wanted);
+    wanted.fail(cause);
+}
+
+void mailbox::drop(receive& wanted) noexcept {
+    desk_of(wanted.on).takers.erase(wanted);
+    wanted.box = nullptr;
+    if (wanted.filling != nullptr) detach(*wanted.filling);
+}
+
+/// Visits each receive that has not been matched. `visit` may end the one that it is given.
+template <class Visit>
+void mailbox::for_each_waiting(desk& at, Visit visit) {
+    const auto visit_receive = [&](posting& each) { visit(static_cast<receive&>(each)); };
+    at.takers.for_each([&](posting& each) {
+        if (!static_cast<taker&>(each).persistent) return visit_receive(each);
+        static_cast<subscription&>(each).waiting.for_each(visit_receive);
+    });
+}
+
+std::size_t mailbox::withdraw_all(channel on, const pattern& within) noexcept {
+    std::size_t count = 0;
+    for_each_waiting(desk_of(on), [&](receive& each) {
+        if (!within.covers(each.key)) return;
+        cancel(each);
+        ++count;
+    });
+    return count;
+}
+
+void mailbox::fail_hopeless() noexcept {
+    for (desk& at : desks_) {
+        for_each_waiting(at, [&](receive& each) {
+            if (const auto cause = hopeless(each.on, each.key)) fail(each, *cause);
+        });
+        at.lookouts.for_each([&](posting& each) {
+            at.lookouts.erase(each);
+            static_cast<lookout&>(each).alerted.notify_all();
+        });
+    }
+}
+
+void mailbox::shut(channel on) noexcept {
+    desk& at = desk_of(on);
+    at.is_shut = true;
+    fail_hopeless();
+    while (posting* stream = at.takers.any()) unsubscribe(static_cast<subscription&>(*stream));
+    while (auto* record = static_cast<arrival*>(at.arrivals.front())) {
+        if (transfer* part = record->incomplete) {
+            abandon(*part);
+            if (part->is_offer()) accept(*part);
+        } else {
+            at.arrivals.erase(*record);
+            discard(*record, record->size());
+        }
+    }
+}
+
+void mailbox::fail_too_small(const envelope& heading, receive& wanted) {
+    wanted.box = nullptr;
+    wanted.fail(error(errc::buffer_too_small,
+                      fmt::format("a message of {} bytes from {} on tag {} does not fit in {}",
+                                  heading.size, heading.source, heading.tag, wanted.target.size()),
+                      heading.source, heading.size));
+}
+
+}  // namespace sideband::oob

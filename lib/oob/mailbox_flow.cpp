@@ -1,0 +1,53 @@
+#include <sideband/oob/mailbox.hpp>
+
+namespace sideband::oob {
+
+std::size_t mailbox::open_account(sender& from) noexcept {
+    budget_.open(from.account);
+    return budget_.top_up(from.account);
+}
+
+void mailbox::grant_credit(sender& from) {
+    if (const std::uint64_t granted = budget_.top_up(from.account)) {
+        from.replies->control(frame_kind::credit, {}, granted);
+    }
+    if (budget::is_low(from.account) && !from.linked()) throttled_.push_back(from);
+}
+
+void mailbox::accept(transfer& offered) {
+    offered.unlink();
+    offered.from->replies->control(frame_kind::accept, offered.subject,
+                                   std::exchange(offered.offer, 0));
+}
+
+void mailbox::pause_if_crowded(sender& from, topic subject) {
+    if (!budget_.is_crowded(subject) || !from.paused.insert(subject).second) return;
+    from.replies->control(frame_kind::pause, subject);
+    if (!from.linked()) throttled_.push_back(from);
+}
+
+/// Passes freed room on to those who wait for it; in batches, since that visits them all.
+void mailbox::relieve(std::size_t freed) {
+    freed_since_relief_ += freed;
+    if (freed_since_relief_ < budget_.limit() / 64 && budget_.held() != 0) return;
+    freed_since_relief_ = 0;
+
+    offers_.for_each([&](transfer& offered) {
+        if (budget_.admits(offered.subject, cost_of(offered.size))) take_in(offered);
+    });
+    throttled_.for_each([&](sender& each) {
+        std::erase_if(each.paused, [&](topic subject) {
+            const bool resumes = budget_.is_roomy(subject);
+            if (resumes) each.replies->control(frame_kind::resume, subject);
+            return resumes;
+        });
+        replenish(each);
+        if (each.paused.empty() && !budget::is_low(each.account)) each.unlink();
+    });
+}
+
+void mailbox::overdrawn() {
+    throw error(errc::protocol_violation, "it sent a message that it had no credit for");
+}
+
+}  // namespace sideband::oob

@@ -1,0 +1,174 @@
+#include <new>
+
+#include <fmt/core.h>
+
+#include <sideband/oob/mailbox.hpp>
+
+namespace sideband::oob {
+namespace {
+
+error too_large(const transfer& part) {
+    return {errc::limit_exceeded,
+            fmt::format("there is no memory for a message of {} bytes from {}", part.size,
+                        part.from->id),
+            part.from->id, part.size};
+}
+
+}  // namespace
+
+void mailbox::on_begin(sender& from, transfer& begun, topic subject, std::size_t size,
+                       std::uint64_t serial) {
+    if (serial == 0) pay(from, size);
+    begun.from = &from;
+    begun.subject = subject;
+    begun.size = size;
+    begun.filled = 0;
+    begun.offer = serial;
+    if (begun.is_offer() && !from.paused.contains(subject)) budget_.widen(from.account);
+    if (desk_of(channel_of(subject)).is_shut) {
+        if (begun.is_offer()) accept(begun);
+        return;
+    }
+    begun.record = &make_record(from, subject);
+    begun.record->incomplete = &begun;
+    place(*begun.record);
+    if (begun.taken_by != nullptr) return;
+    if (!begun.is_offer() || budget_.admits(subject, cost_of(size))) {
+        take_in(begun);
+    } else {
+        offers_.push_back(begun);
+    }
+}
+
+/// Finds memory for a message that no receive has taken, and lets its bytes come.
+void mailbox::take_in(transfer& part) {
+    if (part.record->contents.size() != part.size)
+        buffers_.provide(part.record->contents, part.size);
+    hold(*part.record, part.size, *part.from);
+    if (part.is_offer()) accept(part);
+}
+
+arrival* mailbox::find_whole(channel on, const pattern& wanted) {
+    auto* const found = static_cast<arrival*>(desk_of(on).arrivals.oldest_for(wanted));
+    if (found == nullptr || found->incomplete == nullptr) return found;
+    try {
+        if (found->incomplete->is_offer()) take_in(*found->incomplete);
+    } catch (const std::bad_alloc&) {
+        throw too_large(*found->incomplete);
+    }
+    return nullptr;
+}
+
+void mailbox::hand_over_part(arrival& record, receive& wanted) {
+    desk& at = desk_of(record.on);
+    // A receive that is given its old place back must have had one.
+    if (wanted.sequence == 0) at.takers.number(wanted);
+    if (!attach(*record.incomplete, wanted)) return;
+    at.arrivals.erase(record);
+    alert(record);
+}
+
+/// Sends the rest of a message to `wanted`. False, having failed `wanted`, if memory is short.
+bool mailbox::attach(transfer& part, receive& wanted) {
+    buffer& contents = part.record->contents;
+    if (!wanted.allocates) {
+        wanted.target.fill_from(contents.bytes().first(part.filled));
+        buffers_.reclaim(contents);
+        contents = buffer();
+    } else if (contents.size() != part.size) {
+        try {
+            buffers_.provide(contents, part.size);
+        } catch (const std::bad_alloc&) {
+            fail(wanted, too_large(part));
+            return false;
+        }
+    }
+    part.taken_by = &wanted;
+    wanted.filling = &part;
+    wanted.box = this;
+    if (wanted.through != nullptr) wanted.through->filling.push_back(wanted);
+    if (part.is_offer()) accept(part);
+    release(*part.record, part.size);
+    return true;
+}
+
+/// Takes a message back from its receive, with what has arrived of it, for the next to find.
+void mailbox::detach(transfer& part) {
+    receive& former = *std::exchange(part.taken_by, nullptr);
+    former.filling = nullptr;
+    take_in(part);
+    if (!former.allocates) {
+        former.target.rewind();
+        former.target.copy_to(part.record->contents.data(), part.filled);
+    }
+    place(*part.record);
+}
+
+void mailbox::on_bytes(transfer& filled, bytes_view bytes) noexcept {
+    if (filled.fills_user_memory()) {
+        filled.taken_by->target.fill_from(bytes);
+    } else if (filled.record != nullptr) {
+        detail::copy_bytes(filled.record->contents.data() + filled.filled, bytes);
+    }
+    filled.filled += bytes.size();
+}
+
+void mailbox::on_complete(transfer& done) {
+    arrival* const record = std::exchange(done.record, nullptr);
+    if (record == nullptr) return;
+    record->incomplete = nullptr;
+    receive* const wanted = std::exchange(done.taken_by, nullptr);
+    if (wanted == nullptr) return alert(*record);
+    wanted->filling = nullptr;
+    wanted->unlink();
+    deliver(*record, {done.from->id, tag_of(done.subject), done.size}, *wanted);
+}
+
+/// Forgets a message that will not be completed, and gives the receive that had taken it, if any.
+receive* mailbox::abandon(transfer& part) noexcept {
+    part.unlink();
+    if (arrival* const record = std::exchange(part.record, nullptr)) {
+        desk_of(record->on).arrivals.erase(*record);
+        alert(*record);
+        discard(*record, part.size);
+    }
+    receive* const wanted = std::exchange(part.taken_by, nullptr);
+    if (wanted != nullptr) {
+        wanted->filling = nullptr;
+        wanted->unlink();
+    }
+    return wanted;
+}
+
+/// The receive carries on as if the message had never been, in its old place among the others.
+void mailbox::on_abort(transfer& withdrawn) {
+    receive* const wanted = abandon(withdrawn);
+    if (wanted == nullptr) return;
+    if (wanted->cancel_wanted) return cancel(*wanted);
+    wanted->target.rewind();
+    wanted->box = nullptr;
+    if (arrival* next = oldest_for(*wanted)) {
+        hand_over(*next, *wanted);
+    } else if (may_wait(*wanted)) {
+        wanted->through != nullptr ? wanted->through->waiting.push_front(*wanted)
+                                   : desk_of(wanted->on).takers.restore(*wanted);
+    }
+}
+
+void mailbox::close_account(sender& from, const error& cause) noexcept {
+    // Off the lists first, so that freeing one message does not let in another of theirs.
+    from.unlink();
+    for (auto& [subject, part] : from.transfers) part.unlink();
+    const auto end = [&](transfer& part) {
+        if (receive* wanted = abandon(part)) fail(*wanted, cause);
+    };
+    end(from.split);
+    for (auto& [subject, part] : from.transfers) end(part);
+    from.transfers.clear();
+    from.paused.clear();
+    const std::size_t credit = from.account.credit;
+    budget_.close(from.account);
+    relieve(credit);
+}
+
+}  // namespace sideband::oob

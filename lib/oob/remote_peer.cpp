@@ -1,0 +1,195 @@
+#include "remote_peer.hpp"
+
+#include <chrono>
+
+#include <fmt/core.h>
+
+#include <sideband/core/unpack.hpp>
+#include <sideband/io/timers.hpp>
+
+#include "reach.hpp"
+#include "switchboard.hpp"
+
+namespace sideband::oob {
+namespace {
+
+/// A dead process's connection stays open if a child that it forked has a copy.
+constexpr duration silence_after_death = std::chrono::milliseconds(500);
+
+constexpr duration parked_probe_interval = std::chrono::seconds(2);
+
+std::size_t beyond(std::uint64_t end, std::uint64_t start) { return end - std::min(end, start); }
+
+}  // namespace
+
+remote_peer::remote_peer(switchboard& board, name id)
+    : peer(id, *board.self().loop, false),
+      seat(board.limit_for(id)),
+      board_(&board),
+      decoder_(board.mailbox(), in_, *this, board.scratch()),
+      tasks_(*board.self().loop) {}
+
+remote_peer::~remote_peer() { board_->mailbox().close_account(in_, endpoint_closed()); }
+
+void remote_peer::transmit() noexcept {
+    if (phase_ == phase::idle && (leaving_ ? out_.has_uncommitted() : !out_.is_idle())) {
+        phase_ = phase::dialling;
+        request();
+    }
+    if (!link_ || phase_ == phase::lost) return;
+    touch();
+    link_->write();
+    if (leaving_ && !our_last_ && !out_.has_uncommitted()) {
+        seal(frame_kind::goodbye);
+        link_->write();
+    }
+    // Only now that its last frame is in, so that our end of stream acknowledges that frame.
+    if (their_last_ && link_->is_drained()) link_->socket().stop_sending();
+    board_->progress().notify_all();
+}
+
+/// From here on, both sides count the connection.
+void remote_peer::begin_link(std::uint64_t incarnation) {
+    occupy();
+    if (generation_++ != 0) return;
+    incarnation_ = incarnation;
+    board_->roster().meet(id());
+    const std::uint64_t credit = board_->mailbox().open_account(in_);
+    out_.greet(pack(credit, to_string(board_->contact())));
+}
+
+task<> remote_peer::carry(io::socket socket) {
+    board_->self().log(log_level::debug, "connected to {}", id());
+    phase_ = phase::linked;
+    link_.emplace(*board_->self().loop, std::move(socket), out_, decoder_,
+                  static_cast<peer&>(*this));
+    if (greeted_) open_outbox();
+    transmit();
+
+    const result<io::status> end = co_await as_result(read_to_end());
+    if (!end) {
+        lose(fmt::format("broke the protocol: {}", end.error().what()));
+    } else if (their_last_ == frame_kind::goodbye) {
+        lose("has left", true);
+    } else if (their_last_ && our_last_ == frame_kind::goodbye) {
+        lose("was left", true);
+    } else if (their_last_ && !end->failed() && !out_.stream().has_output()) {
+        end_link();
+        if (phase_ == phase::idle && !board_->oversees(id())) co_await watch_while_parked();
+    } else {
+        const std::string why =
+            end->failed() ? std::generic_category().message(end->error) : "its connection ended";
+        lose(reported_end_.value_or("was lost: " + why));
+    }
+}
+
+task<io::status> remote_peer::read_to_end() {
+    const auto read = [this] { return phase_ == phase::lost ? io::status() : link_->read(); };
+    for (;;) {
+        const bool had_ended = their_last_.has_value();
+        const io::status got = co_await io::retry(link_->socket().number(), io::interest::read,
+                                                  read, io::first_try::next_turn);
+        if (got.value == 0 || their_last_ == frame_kind::goodbye) co_return got;
+        if (had_ended) throw error(errc::protocol_violation, "it sent more after its last frame");
+        touch();
+    }
+}
+
+/// The connection has been parked, with nothing lost either way.
+void remote_peer::end_link() {
+    board_->self().log(log_level::debug, "parked the connection to {}", id());
+    link_.reset();
+    our_last_ = their_last_ = std::nullopt;
+    out_.stream().go_on();
+    out_.stream().shrink();
+    phase_ = phase::idle;
+    release();
+    if (reported_end_) return lose(*reported_end_);
+    board_->self().loop->schedule(*this);
+    board_->progress().notify_all();
+}
+
+/// With no connection and no directory, nothing else would tell of its end.
+task<> remote_peer::watch_while_parked() {
+    for (;;) {
+        co_await sleep_for(parked_probe_interval);
+        const contact target{id(), addresses_};
+        const auto probe =
+            co_await as_result(reach(board_->self(), target, board_->self().patience(false)));
+        if (probe ? probe->incarnation == incarnation_ : probe.code() == errc::timed_out) continue;
+        co_return lose("is no longer at its address");
+    }
+}
+
+void remote_peer::notice_departure(std::string_view how) {
+    if (phase_ != phase::linked) return lose(how);
+    if (!std::exchange(reported_end_, how)) tasks_.spawn(lose_when_silent());
+}
+
+task<> remote_peer::lose_when_silent() {
+    for (std::optional<std::uint64_t> seen; link_ && seen != link_->bytes_read();) {
+        seen = link_->bytes_read();
+        co_await sleep_for(silence_after_death);
+    }
+    lose(reported_end_.value_or(""));
+}
+
+void remote_peer::leave() noexcept {
+    leaving_ = true;
+    transmit();
+}
+
+void remote_peer::seal(frame_kind last) {
+    our_last_ = last;
+    out_.seal(last);
+    rise();
+}
+
+void remote_peer::evict() { seal(frame_kind::park); }
+
+void remote_peer::open_outbox() {
+    if (our_last_) return;
+    out_.open();
+    // Parking is only safe if either side can dial the other.
+    if (!addresses_.empty() && !board_->contact().addresses.empty()) offer_up();
+}
+
+void remote_peer::on_greeting(bytes_view greeting) {
+    if (std::exchange(greeted_, true)) throw error(errc::protocol_violation, "it greeted twice");
+    const auto [credit, theirs] = unpack<std::uint64_t, std::string_view>(greeting);
+    if (addresses_.empty()) addresses_ = parse_contact(theirs).addresses;
+    out_.on_credit(credit);
+    open_outbox();
+}
+
+void remote_peer::on_last_frame(frame_kind kind) {
+    their_last_ = kind;
+    if (kind == frame_kind::park && !our_last_) seal(frame_kind::park);
+    board_->self().loop->schedule(*this);
+}
+
+std::size_t remote_peer::unwritten_bytes() const noexcept {
+    return beyond(out_.messages_end(), out_.stream().written());
+}
+
+std::size_t remote_peer::undelivered_bytes() noexcept {
+    const std::size_t in_kernel = link_ ? link_->socket().unacknowledged() : 0;
+    return out_.uncommitted_bytes() +
+           beyond(out_.messages_end(), beyond(out_.stream().written(), in_kernel));
+}
+
+void remote_peer::lose(std::string_view how, bool cleanly) { lose(peer_lost(id(), how), cleanly); }
+
+void remote_peer::lose(const error& cause, bool cleanly) {
+    if (std::exchange(phase_, phase::lost) == phase::lost) return;
+    // What the transport took counts as sent, unless `close` was waiting for it to arrive.
+    std::size_t dropped = unwritten_bytes();
+    if (leaving_) dropped = cleanly ? dropped + out_.uncommitted_bytes() : undelivered_bytes();
+    if (!leaving_ && out_.has_unfinished()) dropped = 0;  // The failure of those sends will tell.
+    out_.fail_all(cause);
+    board_->mailbox().close_account(in_, cause);
+    release();
+    board_->bury(*this, cause, dropped);
+}
+
+}  // namespace sideband::oob

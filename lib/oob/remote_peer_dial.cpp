@@ -1,0 +1,123 @@
+#include <algorithm>
+#include <chrono>
+
+#include <fmt/core.h>
+
+#include <sideband/io/timers.hpp>
+
+#include "reach.hpp"
+#include "remote_peer.hpp"
+#include "switchboard.hpp"
+
+namespace sideband::oob {
+namespace {
+
+constexpr duration first_pause = std::chrono::milliseconds(10);
+constexpr duration longest_pause = std::chrono::seconds(2);
+
+bool is_final(std::error_code code) {
+    return code == errc::peer_lost || code == errc::wrong_secret || code == errc::version_mismatch;
+}
+
+task<note> prove(handshake& exchange, note proof) {
+    co_await exchange.send(proof);
+    co_return co_await exchange.receive();
+}
+
+}  // namespace
+
+void remote_peer::seated() {
+    tasks_.clear();
+    tasks_.spawn(call());
+}
+
+task<> remote_peer::call() {
+    auto socket = co_await as_result(dial());
+    if (!socket) co_return give_up(socket.error());
+    co_await carry(std::move(*socket));
+}
+
+task<io::socket> remote_peer::dial() {
+    if (id().job != runtime_job) board_->watch_departures();
+    if (addresses_.empty()) {
+        contact found = co_await board_->locate(id());
+        addresses_ = std::move(found.addresses);
+    }
+    duration pause = first_pause;
+    for (int retries = *board_->self().settings.connect_retries;; --retries) {
+        auto socket = co_await as_result(dial_once());
+        if (socket) co_return std::move(*socket);
+        if (phase_ == phase::lost || is_final(socket.code())) throw error(socket.error());
+        phase_ = phase::dialling;
+        board_->self().log(log_level::info, "{}", socket.error().what());
+        // Losing to the peer's own dial is no failure, so it uses up no retry.
+        if (socket.code() == errc::cancelled) ++retries;
+        if (retries == 0) throw error(errc::unreachable, socket.error().what(), id());
+        co_await sleep_for(std::exchange(pause, std::min(2 * pause, longest_pause)));
+    }
+}
+
+task<io::socket> remote_peer::dial_once() {
+    const identity& self = board_->self();
+    const duration patience = self.patience(board_->oversees(id()));
+    const contact target{id(), addresses_};
+    reached found = co_await reach(self, target, patience);
+    if (phase_ == phase::lost) throw peer_lost(id(), "has gone");
+    if (has_session() && found.incarnation != incarnation_) {
+        throw peer_lost(id(), "has been replaced by another process");
+    }
+    phase_ = phase::proved;
+    const note proof = self.note_to(id(), answer::proceed, generation_);
+    const auto verdict = co_await as_result(with_timeout(prove(found.exchange, proof), patience));
+    if (phase_ == phase::lost) throw peer_lost(id(), "has gone");
+    if (!verdict) {
+        throw error(errc::unreachable,
+                    fmt::format("cannot reach {}: {}", target, verdict.error().what()), id());
+    }
+    if (verdict->answer == answer::superseded)
+        throw cancellation(fmt::format("a call to {}", id()));
+    if (verdict->answer == answer::leaving) throw peer_lost(id(), "has left");
+    if (verdict->answer != answer::proceed) {
+        throw peer_lost(id(), fmt::format("has already lost or met a process named {}", self.id()));
+    }
+    begin_link(found.incarnation);
+    co_return std::move(found.exchange.socket());
+}
+
+/// A peer that was never reached can be tried again. One that was has been lost.
+void remote_peer::give_up(const error& cause) {
+    if (phase_ == phase::lost) return;
+    if (cause.code() == errc::peer_lost) return lose(cause, false);
+    if (has_session()) return lose(fmt::format("was lost: {}", cause.what()));
+    if (leaving_) board_->report_undelivered(id(), out_.uncommitted_bytes(), cause);
+    phase_ = phase::idle;
+    out_.fail_all(cause);
+    release();
+    board_->progress().notify_all();
+}
+
+std::optional<answer> remote_peer::judge(const note& proof) const noexcept {
+    if (has_session() && proof.incarnation != incarnation_) return answer::disowned;
+    // It set out before the connection that won, and is late.
+    if (proof.generation < generation_) return answer::superseded;
+    if (proof.generation > generation_) return answer::disowned;
+    if (phase_ == phase::linked || phase_ == phase::adopting) return std::nullopt;
+    // If both have sent their proofs, the lower name's connection wins on both sides.
+    if (phase_ == phase::proved && board_->self().id() < id()) return answer::superseded;
+    return answer::proceed;
+}
+
+void remote_peer::adopt(handshake exchange, const note& proof) {
+    tasks_.clear();
+    phase_ = phase::adopting;
+    begin_link(proof.incarnation);
+    tasks_.spawn(answer_call(std::move(exchange)));
+}
+
+task<> remote_peer::answer_call(handshake exchange) {
+    const result<> sent = co_await as_result(exchange.send(board_->self().note_to(id())));
+    if (!sent) lose(fmt::format("was lost: {}", sent.error().what()));
+    if (phase_ != phase::lost) co_await carry(std::move(exchange.socket()));
+}
+
+}  // namespace sideband::oob

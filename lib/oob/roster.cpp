@@ -1,0 +1,80 @@
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include <sideband/oob/roster.hpp>
+
+namespace sideband::oob {
+
+bool roster::is_sibling(name peer) const noexcept {
+    return peer.job == self_.job && peer.rank < job_size_;
+}
+
+void roster::meet(name peer) {
+    if (!is_sibling(peer) && peer.job != runtime_job && !has_gone(peer)) strangers_.insert(peer);
+}
+
+void roster::depart(name peer, const error& cause) {
+    if (!losses_.emplace(peer, loss{cause}).second) return;
+    strangers_.erase(peer);
+    if (is_sibling(peer)) ++siblings_gone_;
+    if (peer.job != runtime_job) departures_.push_back(peer);
+    changed_.notify_all();
+}
+
+void roster::forget(job_id job) {
+    std::erase_if(strangers_, [&](name each) { return each.job == job; });
+    std::erase_if(losses_, [&](const auto& each) { return each.first.job == job; });
+    std::erase_if(departures_, [&](name each) { return each.job == job; });
+}
+
+const error* roster::loss_of(name peer) noexcept {
+    const auto found = losses_.find(peer);
+    if (found == losses_.end()) return nullptr;
+    found->second.told = true;
+    return &found->second.cause;
+}
+
+bool roster::was_told_of(name peer) const noexcept {
+    const auto found = losses_.find(peer);
+    return found != losses_.end() && found->second.told;
+}
+
+std::optional<error> roster::check_name(name peer) const {
+    if (!peer.is_single()) {
+        return error(errc::invalid_argument,
+                     fmt::format("{} is not the name of one process", peer));
+    }
+    if (job_size_ != 0 && peer.job == self_.job && peer.rank >= job_size_) {
+        return error(errc::addressee_unknown,
+                     fmt::format("there is no {}: its job has {} ranks", peer, job_size_), peer);
+    }
+    return std::nullopt;
+}
+
+std::optional<error> roster::examine(name from) {
+    if (from.is_single() || from.rank < any_rank) {
+        if (const error* cause = loss_of(from)) return *cause;
+        return check_name(from);
+    }
+    // Where nobody has told us who exists, anyone may yet connect.
+    if (job_size_ == 0) return std::nullopt;
+
+    const auto matches = [&](name peer) { return from.contains(peer); };
+    if (from.job == any_job || from.job == self_.job) {
+        const name sibling{self_.job, from.rank};
+        const bool alive = from.rank == any_rank
+                               ? siblings_gone_ < job_size_ - 1
+                               : is_sibling(sibling) && sibling != self_ && !has_gone(sibling);
+        if (alive) return std::nullopt;
+    }
+    if (std::ranges::any_of(strangers_, matches)) return std::nullopt;
+    const auto last = std::find_if(departures_.rbegin(), departures_.rend(), matches);
+    if (last == departures_.rend()) return std::nullopt;
+    return error(errc::peer_lost,
+                 fmt::format("every peer that matches {} has gone; the last: {}", from,
+                             loss_of(*last)->what()),
+                 *last);
+}
+
+}  // namespace sideband::oob

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include <sideband/oob/decoder.hpp>
+#include <sideband/oob/peer.hpp>
+
+namespace sideband::oob {
+
+/// Carries messages to the endpoint itself, by copying from its outbox to its decoder, so that
+/// order, budget and cancellation are the same as for any other peer.
+class self_peer final : public peer, decoder::listener {
+public:
+    self_peer(name id, scheduler& on, mailbox& box, writable_bytes scratch)
+        : peer(id, on, true), box_(&box), decoder_(box, in_, *this, scratch) {
+        out_.on_credit(box.open_account(in_));
+        out_.open();
+    }
+
+    ~self_peer() override { box_->close_account(in_, endpoint_closed()); }
+
+private:
+    void transmit() noexcept override {
+        while (out_.stream().has_output()) {
+            std::array<bytes_view, 3> pending;
+            std::array<writable_bytes, 2> targets;
+            const bytes_view from = out_.stream().pending(pending).front();
+            const writable_bytes to = decoder_.targets(targets).front();
+            const std::size_t size = std::min(from.size(), to.size());
+            detail::copy_bytes(to.data(), from.first(size));
+            out_.advance(size);
+            decoder_.commit(size);
+        }
+    }
+
+    void on_greeting(bytes_view /*never_sent*/) override {}
+    void on_last_frame(frame_kind /*never_sent*/) override {}
+
+    mailbox* box_;
+    decoder decoder_;
+};
+
+}  // namespace sideband::oob

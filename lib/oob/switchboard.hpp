@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include <sideband/oob/station.hpp>
+
+#include "acceptor.hpp"
+#include "connection_limit.hpp"
+#include "identity.hpp"
+#include "remote_peer.hpp"
+#include "self_peer.hpp"
+
+namespace sideband::oob {
+
+error peer_lost(name peer, std::string_view how);
+
+/// Keeps an endpoint's peers: finds or makes them, gives them their callers, and ends them.
+class switchboard final : public station, acceptor::owner, runnable {
+public:
+    switchboard(io::loop& loop, name self, const secret& key,
+                const std::vector<io::address>& addresses, int job_size, const settings& chosen);
+    ~switchboard() override;
+
+    void notice_departure(name who, std::string_view how) override;
+    [[nodiscard]] const sideband::contact& contact() const noexcept override {
+        return self_.contact;
+    }
+    void set_contact(const sideband::contact& peer) override;
+    task<duration> ping(sideband::contact peer) override;
+    task<> flush() override;
+    task<> close() override;
+    [[nodiscard]] std::size_t connections() const noexcept override;
+
+    // For its peers.
+
+    [[nodiscard]] const identity& self() const noexcept { return self_; }
+    [[nodiscard]] writable_bytes scratch() noexcept { return scratch_.bytes(); }
+    [[nodiscard]] bool oversees(name peer) const noexcept override;
+    task<sideband::contact> locate(name peer);
+
+    /// Null for the runtime's links, which are never parked.
+    connection_limit* limit_for(name peer) noexcept;
+
+    /// Notified when bytes have been written, or a connection or a peer has ended.
+    condition& progress() noexcept { return progress_; }
+
+    /// Records a peer's loss. It is destroyed once the caller has suspended.
+    void bury(remote_peer& lost, const error& cause, std::size_t dropped_bytes);
+    void report_undelivered(name peer, std::size_t bytes, const error& cause);
+
+private:
+    struct undelivered {
+        name peer;
+        std::string report;
+        bool while_closing;
+    };
+
+    peer* find_route(name to, outgoing& message) override;
+    task<> admit(handshake exchange, note proof) override;
+    void run() noexcept override { buried_.clear(); }
+
+    remote_peer* find(name peer) const noexcept;
+    remote_peer& find_or_add(name peer);
+    std::optional<error> check_addressee(name peer);
+    std::optional<answer> judge(const note& proof);
+    void record_departure(name peer, const error& cause);
+
+    // switchboard_close.cpp
+    task<> take_leave(channel of);
+    void throw_undelivered(std::error_code code = errc::peer_lost);
+    void tear_down() noexcept;
+
+    identity self_;
+    buffer scratch_;
+    connection_limit limit_;
+    condition progress_;
+    bool closing_ = false;
+    std::vector<undelivered> undelivered_;
+    std::optional<self_peer> loopback_;
+    std::unordered_map<name, std::unique_ptr<remote_peer>> peers_;
+    std::vector<std::unique_ptr<remote_peer>> buried_;
+    std::optional<acceptor> acceptor_;  ///< Empty once closed.
+};
+
+}  // namespace sideband::oob

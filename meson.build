@@ -1,0 +1,30 @@
+project(
+  'sideband',
+  'cpp',
+  version: '0.1.0',
+  meson_version: '>=1.0.0',
+  default_options: ['cpp_std=c++20', 'warning_level=2', 'buildtype=release', 'default_library=static'],
+)
+
+compiler = meson.get_compiler('cpp')
+add_project_arguments(
+  compiler.get_supported_arguments(
+    '-Wconversion',
+    '-Wshadow=local',
+    '-Wno-sign-conversion',
+    # Designated initialisers leave members at their defaults on purpose.
+    '-Wno-missing-field-initializers',
+  ),
+  language: 'cpp',
+)
+
+fmt_dep = dependency('fmt', version: '>=9', include_type: 'system')
+liburing_dep = dependency('liburing', version: '>=2.3', include_type: 'system')
+sodium_dep = dependency('libsodium', include_type: 'system')
+
+subdir('lib')
+install_subdir('include/sideband', install_dir: get_option('includedir'))
+
+if get_option('tests')
+  subdir('tests')
+endif

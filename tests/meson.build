@@ -1,0 +1,10 @@
+catch_dep = dependency('catch2', include_type: 'system')
+
+test_main = static_library('test_main', 'support/main.cpp', dependencies: catch_dep, override_options: ['optimization=0'])
+test_dep = declare_dependency(
+  link_with: test_main,
+  include_directories: '.',
+  dependencies: [sideband_dep, catch_dep],
+)
+
+subdir('oob')
