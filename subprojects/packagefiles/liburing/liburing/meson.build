@@ -1,0 +1,2 @@
+# This folder exists so that the header is found as <liburing/compat.h>.
+configure_file(input: 'compat.h.in', output: 'compat.h', copy: true)
