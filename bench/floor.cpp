@@ -1,0 +1,83 @@
+// The floor: the kernel's loopback TCP with nothing on top. No framing, no matching, no sleeping.
+#include <netinet/tcp.h>
+
+#include "harness.hpp"
+#include "local_job.hpp"
+
+namespace {
+
+using bench::checked;
+
+void tune(int socket) {
+    constexpr int on = 1;
+    // Loopback has no congestion to control, and Reno spends the least time trying.
+    constexpr std::string_view reno = "reno";
+    checked(setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on), "TCP_NODELAY");
+    checked(setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, reno.data(), reno.size()), "reno");
+}
+
+int connect_ranks(const bench::listener& meeting, int rank) {
+    if (rank == 0) return checked(accept(meeting.descriptor, nullptr, nullptr), "accept");
+    int link = checked(socket(AF_INET, SOCK_STREAM, 0), "socket");
+    tune(link);
+    const auto* address = reinterpret_cast<const sockaddr*>(&meeting.address);
+    checked(connect(link, address, sizeof meeting.address), "connect");
+    return link;
+}
+
+void send_all(int link, std::span<const std::byte> bytes) {
+    while (!bytes.empty()) {
+        ssize_t sent = send(link, bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+        if (sent >= 0 || errno != EAGAIN) bytes = bytes.subspan(checked(sent, "send"));
+    }
+}
+
+void receive_all(int link, std::span<std::byte> room) {
+    while (!room.empty()) {
+        ssize_t got = recv(link, room.data(), room.size(), MSG_DONTWAIT);
+        if (got == 0) throw std::runtime_error("the other rank has gone");
+        if (got > 0 || errno != EAGAIN) room = room.subspan(checked(got, "recv"));
+    }
+}
+
+void run_rank(bench::trial& trial, int link) {
+    // A window's buffers are adjacent, so one call can move them all.
+    auto send_window = [&] {
+        if (trial.targets.empty()) return;
+        for (std::size_t slot = 0; slot < trial.plan.window; ++slot) trial.compose(slot);
+        send_all(link, trial.outgoing.all());
+    };
+    auto receive_window = [&] {
+        if (trial.sources.empty()) return;
+        receive_all(link, trial.incoming.all());
+        for (std::size_t slot = 0; slot < trial.plan.window; ++slot)
+            trial.check(trial.sources[0], trial.incoming[slot]);
+    };
+    auto batch = [&] {
+        if (trial.rank == 0) send_window();
+        receive_window();
+        if (trial.rank == 1) send_window();
+    };
+    auto barrier = [&] {
+        std::byte token[1]{};
+        if (trial.rank == 1) send_all(link, token);
+        receive_all(link, token);
+        if (trial.rank == 0) send_all(link, token);
+    };
+    trial.measure(batch, barrier);
+}
+
+int run(const bench::options& plan) {
+    if (plan.ranks != 2 || plan.size == 0 || plan.pattern == bench::pattern::reversed_tags)
+        throw std::invalid_argument("a bare stream has two ends, no empty messages and no tags");
+    bench::listener meeting;
+    tune(meeting.descriptor);  // The accepted socket inherits this.
+    return bench::fork_ranks(plan.ranks, [&](int rank) {
+        bench::trial trial(plan, rank, plan.ranks);
+        run_rank(trial, connect_ranks(meeting, rank));
+    });
+}
+
+}  // namespace
+
+int main(int argc, char** argv) { return bench::run_program(argc, argv, run); }

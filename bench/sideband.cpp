@@ -1,0 +1,273 @@
+// Sideband, through its public interface alone. SENDER and RECEIVER choose the calls to time;
+// without them, each pattern uses those that suit it best.
+#include <optional>
+#include <utility>
+
+#include <sideband/sideband.hpp>
+
+#include "harness.hpp"
+
+namespace {
+
+namespace sb = sideband;
+
+constexpr sb::tag data_tag{0};
+constexpr sb::tag barrier_tag{0xffff'ffff};
+
+class contender {
+public:
+    contender(sb::node& self, bench::trial& trial)
+        : self_(self),
+          trial_(trial),
+          from_(trial.sources.size() == 1 ? self.peer(trial.sources[0]) : sb::any_peer),
+          to_receive_(trial.sources.size() * trial.plan.window),
+          to_send_(trial.targets.empty() ? 0 : trial.plan.window),
+          send_window_(sender_named(trial.plan.sender)),
+          receive_window_(receiver_named(trial.plan.receiver)) {
+        for (int target : trial.targets) targets_.push_back(self.peer(target));
+    }
+
+    sb::task<> run(std::size_t batches) {
+        if (trial_.plan.pattern == bench::pattern::reversed_tags)
+            return trial_.rank == 0 ? post_tags(batches) : send_tags_in_reverse(batches);
+        if (trial_.plan.pattern == bench::pattern::ping_pong && trial_.plan.sender.empty())
+            return ping_pong(batches);
+        return exchange_windows(batches);
+    }
+
+    sb::task<> barrier() {
+        if (self_.rank() != 0) {
+            co_await self_.send(self_.peer(0), barrier_tag, std::string_view{});
+            co_await self_.recv(self_.peer(0), barrier_tag);
+            co_return;
+        }
+        for (int other = 1; other < self_.size(); ++other)
+            co_await self_.recv(self_.peer(other), barrier_tag);
+        for (int other = 1; other < self_.size(); ++other)
+            co_await self_.send(self_.peer(other), barrier_tag, std::string_view{});
+    }
+
+private:
+    /// Sends or receives this rank's share of one batch.
+    using window_step = sb::task<> (contender::*)();
+    using inbox = decltype(std::declval<sb::node&>().recv_persistent(sb::name{}, data_tag));
+
+    static window_step sender_named(std::string_view name) {
+        if (name == "enqueue" || name.empty()) return &contender::by_enqueue;
+        if (name == "send") return &contender::by_send;
+        if (name == "post_send") return &contender::by_post_send;
+        if (name == "pack") return &contender::by_pack;
+        if (name == "gather") return &contender::by_gather;
+        throw std::invalid_argument(fmt::format("no such sender: {}", name));
+    }
+
+    static window_step receiver_named(std::string_view name) {
+        if (name == "recv_into" || name.empty()) return &contender::by_recv_into;
+        if (name == "recv") return &contender::by_recv;
+        if (name == "post_recv") return &contender::by_post_recv;
+        if (name == "recv_persistent") return &contender::by_recv_persistent;
+        if (name == "peek") return &contender::by_peek;
+        if (name == "wildcards") return &contender::by_wildcards;
+        if (name == "unpack") return &contender::by_unpack;
+        if (name == "scatter") return &contender::by_scatter;
+        if (name == "with_timeout") return &contender::by_with_timeout;
+        throw std::invalid_argument(fmt::format("no such receiver: {}", name));
+    }
+
+    // Patterns
+
+    /// As a user would write it: exchange_windows would add two tasks to every round trip.
+    sb::task<> ping_pong(std::size_t batches) {
+        for (std::size_t i = 0; i < batches; ++i) {
+            if (trial_.rank == 0) co_await self_.send(from_, data_tag, trial_.compose(0));
+            sb::envelope got = co_await self_.recv_into(from_, data_tag, trial_.incoming[0]);
+            check(got, 0);
+            if (trial_.rank == 1) co_await self_.send(from_, data_tag, trial_.compose(0));
+        }
+    }
+
+    sb::task<> exchange_windows(std::size_t batches) {
+        bool answers = trial_.plan.pattern == bench::pattern::ping_pong && trial_.rank == 1;
+        for (std::size_t i = 0; i < batches; ++i) {
+            if (!answers) co_await (this->*send_window_)();
+            co_await (this->*receive_window_)();
+            if (answers) co_await (this->*send_window_)();
+        }
+        co_await self_.flush();
+    }
+
+    sb::task<> post_tags(std::size_t batches) {
+        for (std::size_t i = 0; i < batches; ++i) {
+            for (std::size_t slot = 0; slot < to_receive_; ++slot)
+                receives_.push_back(self_.post_recv(from_, sb::tag{slot}, trial_.incoming[slot]));
+            co_await self_.send(from_, data_tag, std::string_view{});
+            for (std::size_t slot = to_receive_; slot-- > 0;) {
+                sb::envelope got = co_await receives_[slot];
+                check(got, slot);
+            }
+            receives_.clear();
+        }
+    }
+
+    sb::task<> send_tags_in_reverse(std::size_t batches) {
+        for (std::size_t i = 0; i < batches; ++i) {
+            co_await self_.recv(targets_[0], data_tag);
+            for (std::size_t slot = to_send_; slot-- > 0;)
+                co_await self_.enqueue(targets_[0], sb::tag{slot}, trial_.compose(slot));
+            co_await self_.flush();
+        }
+    }
+
+    // Senders
+
+    sb::task<> by_enqueue() {
+        for (std::size_t slot = 0; slot < to_send_; ++slot) {
+            std::span<const std::byte> bytes = trial_.compose(slot);
+            for (sb::name to : targets_) co_await self_.enqueue(to, data_tag, bytes);
+        }
+    }
+
+    sb::task<> by_send() {
+        for (std::size_t slot = 0; slot < to_send_; ++slot) {
+            std::span<const std::byte> bytes = trial_.compose(slot);
+            for (sb::name to : targets_) co_await self_.send(to, data_tag, bytes);
+        }
+    }
+
+    sb::task<> by_post_send() {
+        for (std::size_t slot = 0; slot < to_send_; ++slot) {
+            std::span<const std::byte> bytes = trial_.compose(slot);
+            for (sb::name to : targets_) sends_.push_back(self_.post_send(to, data_tag, bytes));
+        }
+        for (sb::send_request& request : sends_) co_await request;
+        sends_.clear();
+    }
+
+    sb::task<> by_pack() {
+        for (std::size_t slot = 0; slot < to_send_; ++slot) {
+            std::span<const std::byte> bytes = trial_.compose(slot);
+            std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+            for (sb::name to : targets_) co_await self_.enqueue(to, data_tag, sb::pack(text));
+        }
+    }
+
+    sb::task<> by_gather() {
+        for (std::size_t slot = 0; slot < to_send_; ++slot) {
+            std::span<const std::byte> bytes = trial_.compose(slot);
+            auto halves = sb::gather(bytes.first(half()), bytes.subspan(half()));
+            for (sb::name to : targets_) co_await self_.enqueue(to, data_tag, halves);
+        }
+    }
+
+    // Receivers
+
+    sb::task<> by_recv_into() {
+        for (std::size_t slot = 0; slot < to_receive_; ++slot) {
+            sb::envelope got = co_await self_.recv_into(from_, data_tag, trial_.incoming[slot]);
+            check(got, slot);
+        }
+    }
+
+    sb::task<> by_recv() {
+        for (std::size_t i = 0; i < to_receive_; ++i) {
+            sb::message got = co_await self_.recv(from_, data_tag);
+            trial_.check(got.source().rank, got.bytes());
+        }
+    }
+
+    sb::task<> by_post_recv() {
+        for (std::size_t slot = 0; slot < to_receive_; ++slot)
+            receives_.push_back(self_.post_recv(from_, data_tag, trial_.incoming[slot]));
+        for (std::size_t slot = 0; slot < to_receive_; ++slot) {
+            sb::envelope got = co_await receives_[slot];
+            check(got, slot);
+        }
+        receives_.clear();
+    }
+
+    sb::task<> by_recv_persistent() {
+        if (!inbox_) inbox_.emplace(self_.recv_persistent(from_, data_tag));
+        for (std::size_t i = 0; i < to_receive_; ++i) {
+            sb::message got = co_await inbox_->next();
+            trial_.check(got.source().rank, got.bytes());
+        }
+    }
+
+    sb::task<> by_peek() {
+        for (std::size_t i = 0; i < to_receive_; ++i) {
+            auto next = co_await self_.peek(from_, data_tag);
+            sb::message got = co_await self_.recv(next.source(), next.tag());
+            trial_.check(got.source().rank, got.bytes());
+        }
+    }
+
+    /// For two ranks only: with more, one that has finished could have its barrier message taken.
+    sb::task<> by_wildcards() {
+        for (std::size_t slot = 0; slot < to_receive_; ++slot) {
+            sb::envelope got =
+                co_await self_.recv_into(sb::any_peer, sb::any_tag, trial_.incoming[slot]);
+            check(got, slot);
+        }
+    }
+
+    sb::task<> by_unpack() {
+        for (std::size_t i = 0; i < to_receive_; ++i) {
+            sb::message got = co_await self_.recv(from_, data_tag);
+            auto text = sb::unpack<std::string>(got);
+            trial_.check(got.source().rank, std::as_bytes(std::span(text)));
+        }
+    }
+
+    sb::task<> by_scatter() {
+        for (std::size_t slot = 0; slot < to_receive_; ++slot) {
+            std::span<std::byte> room = trial_.incoming[slot];
+            auto halves = sb::scatter(room.first(half()), room.subspan(half()));
+            sb::envelope got = co_await self_.recv_into(from_, data_tag, halves);
+            check(got, slot);
+        }
+    }
+
+    sb::task<> by_with_timeout() {
+        for (std::size_t slot = 0; slot < to_receive_; ++slot) {
+            sb::envelope got = co_await sb::with_timeout(
+                self_.recv_into(from_, data_tag, trial_.incoming[slot]), std::chrono::minutes(1));
+            check(got, slot);
+        }
+    }
+
+    std::size_t half() const { return trial_.plan.size / 2; }
+
+    void check(const sb::envelope& got, std::size_t slot) {
+        trial_.check(got.source.rank, trial_.incoming[slot].first(got.size));
+    }
+
+    sb::node& self_;
+    bench::trial& trial_;
+    sb::name from_;
+    std::size_t to_receive_;  ///< Messages to receive in a batch.
+    std::size_t to_send_;     ///< Messages to compose in a batch.
+    window_step send_window_;
+    window_step receive_window_;
+    std::vector<sb::name> targets_;
+    std::vector<sb::send_request> sends_;
+    std::vector<sb::recv_request> receives_;
+    std::optional<inbox> inbox_;
+};
+
+sb::task<int> measure(sb::node& self, bench::options plan) {
+    bench::trial trial(plan, self.rank(), self.size());
+    contender ours(self, trial);
+    co_await ours.run(trial.warm_up_batches());
+    co_await ours.barrier();
+    trial.start_clock();
+    co_await ours.run(plan.batches);
+    co_await ours.barrier();
+    trial.report();
+    co_return 0;
+}
+
+int run(const bench::options& plan) { return sb::run(measure, plan); }
+
+}  // namespace
+
+int main(int argc, char** argv) { return bench::run_program(argc, argv, run); }
