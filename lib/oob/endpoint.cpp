@@ -4,11 +4,11 @@
 
 namespace sideband {
 
-endpoint::endpoint(io::loop& loop, name self, const secret& key, std::string_view addresses,
-                   endpoint_options options)
+endpoint::endpoint(io::loop& loop, name self, const secret& key,
+                   std::span<const io::address> addresses, endpoint_options options)
     : loop_(&loop),
       station_(std::make_unique<oob::switchboard>(
-          loop, self, key, parse_addresses(addresses), options.job_size,
+          loop, self, key, std::vector(addresses.begin(), addresses.end()), options.job_size,
           options.settings != nullptr ? *options.settings : loop.settings())) {}
 
 endpoint::~endpoint() = default;
@@ -21,7 +21,7 @@ task<preview> endpoint::peek(name from, tag_filter label) {
         if (!box.has_match(oob::channel::user, wanted)) {
             if (auto cause = box.hopeless(oob::channel::user, wanted)) throw error(*cause);
         }
-        station_->watch_departures();
+        station_->watch_departures(from.job);
         oob::mailbox::lookout lookout(box, oob::channel::user, wanted);
         const result<> alerted = co_await as_result(lookout.alerted.wait());
         if (alerted.code() == errc::cancelled) throw cancellation("a peek " + to_string(wanted));

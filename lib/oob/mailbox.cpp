@@ -141,6 +141,25 @@ std::size_t mailbox::withdraw_all(channel on, const pattern& within) noexcept {
     return count;
 }
 
+void mailbox::survey(const std::function<void(const pattern&)>& waiting,
+                     const std::function<void(const arrival&)>& unreceived) {
+    desk& at = desk_of(channel::user);
+    const auto show_wait = [&](const posting& each) { waiting(each.key); };
+    const auto show_message = [&](queued& each) { unreceived(static_cast<arrival&>(each)); };
+    for_each_waiting(at, show_wait);
+    at.lookouts.for_each(show_wait);
+    at.arrivals.for_each(show_message);
+    at.takers.for_each([&](posting& each) {
+        if (!static_cast<taker&>(each).persistent) return;
+        static_cast<subscription&>(each).backlog.for_each(show_message);
+    });
+}
+
+void mailbox::announce_departure(name peer) {
+    if (desk_of(channel::service).takers.empty()) return;
+    place(make_record(peer, make_topic(channel::service, tag())));
+}
+
 void mailbox::fail_hopeless() noexcept {
     for (desk& at : desks_) {
         for_each_waiting(at, [&](receive& each) {

@@ -29,7 +29,7 @@ void mailbox::on_begin(sender& from, transfer& begun, topic subject, std::size_t
         if (begun.is_offer()) accept(begun);
         return;
     }
-    begun.record = &make_record(from, subject);
+    begun.record = &make_record(from.id, subject);
     begun.record->incomplete = &begun;
     place(*begun.record);
     if (begun.taken_by != nullptr) return;

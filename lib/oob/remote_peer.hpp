@@ -56,7 +56,6 @@ public:
     [[nodiscard]] bool is_connected() const noexcept { return link_.has_value(); }
     [[nodiscard]] bool has_session() const noexcept { return generation_ != 0; }
 
-    [[nodiscard]] const outbox& out() const noexcept { return out_; }
     void transmit() noexcept override;
 
 private:

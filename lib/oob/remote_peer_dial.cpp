@@ -38,7 +38,7 @@ task<> remote_peer::call() {
 }
 
 task<io::socket> remote_peer::dial() {
-    if (id().job != runtime_job) board_->watch_departures();
+    board_->watch_departures(id().job);
     if (addresses_.empty()) {
         contact found = co_await board_->locate(id());
         addresses_ = std::move(found.addresses);

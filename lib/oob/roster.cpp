@@ -11,6 +11,7 @@ bool roster::is_sibling(name peer) const noexcept {
 }
 
 void roster::meet(name peer) {
+    losses_.erase({peer.job, any_rank});
     if (!is_sibling(peer) && peer.job != runtime_job && !has_gone(peer)) strangers_.insert(peer);
 }
 
@@ -20,6 +21,20 @@ void roster::depart(name peer, const error& cause) {
     if (is_sibling(peer)) ++siblings_gone_;
     if (peer.job != runtime_job) departures_.push_back(peer);
     changed_.notify_all();
+}
+
+std::vector<name> roster::living_in(job_id job) const {
+    std::vector<name> living;
+    std::ranges::copy_if(strangers_, std::back_inserter(living),
+                         [&](name each) { return each.job == job; });
+    for (name each{job, 0}; is_sibling(each); ++each.rank) {
+        if (each != self_ && !has_gone(each)) living.push_back(each);
+    }
+    return living;
+}
+
+void roster::depart_job(job_id job, const error& cause) {
+    losses_.emplace(name{job, any_rank}, loss{cause});
 }
 
 void roster::forget(job_id job) {
@@ -32,6 +47,7 @@ const error* roster::loss_of(name peer) noexcept {
     const auto found = losses_.find(peer);
     if (found == losses_.end()) return nullptr;
     found->second.told = true;
+    last_told_ = peer;
     return &found->second.cause;
 }
 
@@ -53,6 +69,8 @@ std::optional<error> roster::check_name(name peer) const {
 }
 
 std::optional<error> roster::examine(name from) {
+    const auto whole_job = losses_.find({from.job, any_rank});
+    if (whole_job != losses_.end() && living_in(from.job).empty()) return whole_job->second.cause;
     if (from.is_single() || from.rank < any_rank) {
         if (const error* cause = loss_of(from)) return *cause;
         return check_name(from);

@@ -146,6 +146,7 @@ void switchboard::notice_departure(name who, std::string_view how) {
 void switchboard::record_departure(name peer, const error& cause) {
     self_.log(log_level::info, "{}", cause.what());
     roster().depart(peer, cause);
+    mailbox().announce_departure(peer);
     mailbox().fail_hopeless();
     progress_.notify_all();
 }
@@ -157,6 +158,14 @@ void switchboard::bury(remote_peer& lost, const error& cause, std::size_t droppe
     self_.loop->schedule(*this);
     report_undelivered(who, dropped_bytes, cause);
     record_departure(who, cause);
+}
+
+void switchboard::for_each_send(const std::function<void(name, const outgoing&)>& visit) const {
+    const auto visit_peer = [&](const peer& to) {
+        to.out().for_each_unfinished([&](const outgoing& message) { visit(to.id(), message); });
+    };
+    if (loopback_) visit_peer(*loopback_);
+    for (const auto& [id, each] : peers_) visit_peer(*each);
 }
 
 std::size_t switchboard::connections() const noexcept {

@@ -18,9 +18,9 @@ using slot_for = std::optional<value_or_unit<value_of<Work>>>;
 template <class... Works, std::size_t... Index>
 task<std::tuple<value_or_unit<value_of<Works>>...>> run_all(
     std::index_sequence<Index...> /*unused*/, Works... works) {
-    scheduler* const on = co_await this_scheduler();
+    fiber* const self = co_await this_fiber();
     std::tuple<slot_for<Works>...> slots;
-    scope children(*on);
+    scope children(self->scheduler());
     (children.spawn(store(works, std::get<Index>(slots))), ...);
     co_await children.join();
     co_return std::tuple<value_or_unit<value_of<Works>>...>(stored(std::get<Index>(slots))...);
@@ -29,9 +29,9 @@ task<std::tuple<value_or_unit<value_of<Works>>...>> run_all(
 template <class Vector, class Value = value_of<value_of<Vector>>>
 task<std::conditional_t<std::is_void_v<Value>, void, std::vector<value_or_unit<Value>>>> run_each(
     Vector works) {
-    scheduler* const on = co_await this_scheduler();
+    fiber* const self = co_await this_fiber();
     std::vector<slot_for<value_of<Vector>>> slots(works.size());
-    scope children(*on);
+    scope children(self->scheduler());
     for (std::size_t i = 0; i < works.size(); ++i) children.spawn(store(works[i], slots[i]));
     co_await children.join();
     if constexpr (!std::is_void_v<Value>) {
@@ -60,10 +60,10 @@ task<> contend(std::remove_reference_t<Work>& what, std::optional<result<value_o
 template <class... Works, std::size_t... Index>
 task<std::tuple<result<value_of<Works>>...>> run_race(std::index_sequence<Index...> /*unused*/,
                                                       Works... works) {
-    scheduler* const on = co_await this_scheduler();
+    fiber* const self = co_await this_fiber();
     std::tuple<std::optional<result<value_of<Works>>>...> slots;
     race_record record;
-    scope contenders(*on);
+    scope contenders(self->scheduler());
     (contenders.spawn(contend<Works>(works, std::get<Index>(slots), record, contenders)), ...);
     co_await contenders.join();
     if (!record.succeeded) throw stored(record.first_failure);

@@ -82,6 +82,13 @@ public:
         }
     }
 
+    template <class Test>
+    [[nodiscard]] bool any_of(Test test) const {
+        T* item = front();
+        while (item != nullptr && !test(*item)) item = after(*item);
+        return item != nullptr;
+    }
+
 private:
     T* owner(link* item) const noexcept { return item == &ends_ ? nullptr : static_cast<T*>(item); }
 

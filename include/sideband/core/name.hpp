@@ -19,6 +19,9 @@ inline constexpr int any_rank = -1;
 /// The job of the head and its daemons.
 inline constexpr job_id runtime_job = 0xffff'fffe;
 
+/// Launched jobs count up from 1. Each outside tool takes an id of its own from here up.
+inline constexpr job_id first_tool_job = 0x8000'0000;
+
 /// A process or, with a wildcard for either part, a set of them. Prints as `JOB.RANK`.
 struct name {
     job_id job = 0;

@@ -28,6 +28,10 @@ public:
     [[nodiscard]] bool has_value() const noexcept { return state_.index() == 0; }
     explicit operator bool() const noexcept { return has_value(); }
 
+    void throw_if_failed() const {
+        if (!has_value()) throw sideband::error(error());
+    }
+
     stored& value() & { return checked(*this); }
     [[nodiscard]] const stored& value() const& { return checked(*this); }
     stored value() && { return std::move(checked(*this)); }
@@ -48,7 +52,7 @@ public:
 
 private:
     static auto& checked(auto& self) {
-        if (!self.has_value()) throw sideband::error(self.error());
+        self.throw_if_failed();
         return std::get<0>(self.state_);
     }
 

@@ -60,11 +60,13 @@ public:
     ~scope() { clear(); }
 
     /// `work` starts once the caller has suspended. What it refers to must outlive the scope.
-    void spawn(task<> work) {
+    /// Gives its fiber, by which it alone can be cancelled until it ends.
+    fiber& spawn(task<> work) {
         auto* added = new child(*this, std::move(work));
         children_.push_back(*added);
         if (cancelled_) added->cancel();
         added->wake();
+        return *added;
     }
 
     /// Cancels every child, those spawned later too. Their `cancelled` errors are not failures.
@@ -124,23 +126,6 @@ private:
 
 namespace detail {
 
-/// Gives the awaiting task's scheduler, without suspending.
-class this_scheduler {
-public:
-    [[nodiscard]] bool await_ready() const noexcept { return false; }
-
-    template <std::derived_from<promise_base> Promise>
-    bool await_suspend(std::coroutine_handle<Promise> caller) noexcept {
-        found_ = &caller.promise().owner->scheduler();
-        return false;
-    }
-
-    [[nodiscard]] scheduler* await_resume() const noexcept { return found_; }
-
-private:
-    scheduler* found_ = nullptr;
-};
-
 /// Awaits `what` and keeps its value in `slot`.
 template <class Work>
 task<> store(Work& what, std::optional<value_or_unit<value_of<Work>>>& slot) {
@@ -162,10 +147,10 @@ T stored(std::optional<T>& slot) {
 template <class Body>
 std::invoke_result_t<Body&, scope&> run_scope(Body body) {
     using value = value_of<std::invoke_result_t<Body&, scope&>>;
-    scheduler* const on = co_await this_scheduler();
+    fiber* const self = co_await this_fiber();
     std::optional<value_or_unit<value>> slot;
     std::optional<task<value>> work;
-    scope children(*on);
+    scope children(self->scheduler());
     children.spawn(store(work.emplace(body(children)), slot));
     co_await children.join();
     if constexpr (!std::is_void_v<value>) co_return stored(slot);

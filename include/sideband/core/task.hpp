@@ -64,6 +64,23 @@ public:
     }
 };
 
+/// Gives the awaiting task's fiber, without suspending.
+class this_fiber {
+public:
+    [[nodiscard]] bool await_ready() const noexcept { return false; }
+
+    template <std::derived_from<promise_base> Promise>
+    bool await_suspend(std::coroutine_handle<Promise> caller) noexcept {
+        found_ = caller.promise().owner;
+        return false;
+    }
+
+    [[nodiscard]] fiber* await_resume() const noexcept { return found_; }
+
+private:
+    fiber* found_ = nullptr;
+};
+
 }  // namespace detail
 
 /// A coroutine that starts when it is awaited, once, and gives a `T` or throws. It inherits its

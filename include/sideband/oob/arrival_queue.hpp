@@ -31,6 +31,11 @@ class arrival_queue {
 public:
     [[nodiscard]] queued* front() const noexcept { return messages_.front(); }
 
+    template <class Visit>
+    void for_each(Visit visit) const {
+        messages_.for_each(visit);
+    }
+
     /// By its `sequence`, which need not be the newest.
     void insert(queued& added) {
         messages_.insert_in_order(added);

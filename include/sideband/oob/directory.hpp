@@ -15,9 +15,9 @@ public:
     /// Whether `peer`'s end would be reported. Such a peer is never given up for being slow.
     [[nodiscard]] virtual bool oversees(name peer) const noexcept = 0;
 
-    /// Called once, when the endpoint first has a use for deaths. From then on, the directory
-    /// reports each one, earlier ones too, to `station::notice_departure`.
-    virtual void watch_departures() = 0;
+    /// The endpoint has a use for the deaths in `job`; with `any_job`, in its own and those related
+    /// to it. From then on, each one is reported to `station::notice_departure`, earlier ones too.
+    virtual void watch_departures(job_id job) = 0;
 
 protected:
     ~directory() = default;

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <utility>
 
@@ -34,6 +35,10 @@ public:
     /// Listens on `addresses`, a list such as "127.0.0.1:0,[::1]:0". Port 0 takes a free one, and a
     /// wildcard host stands for each interface that the settings allow. With none, it only dials.
     endpoint(io::loop& loop, name self, const secret& key, std::string_view addresses,
+             endpoint_options options = {})
+        : endpoint(loop, self, key, std::span<const io::address>(parse_addresses(addresses)),
+                   options) {}
+    endpoint(io::loop& loop, name self, const secret& key, std::span<const io::address> addresses,
              endpoint_options options = {});
 
     /// Without `close` first, peers see a crash and queued messages are lost.

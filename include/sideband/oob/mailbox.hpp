@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 
 #include <sideband/core/condition.hpp>
@@ -67,6 +68,10 @@ public:
     /// Fails the channel's receives, and from now on discards its messages.
     void shut(channel on) noexcept;
 
+    /// Shows each of the user's waiting receives and peeks, and each unreceived message.
+    void survey(const std::function<void(const pattern&)>& waiting,
+                const std::function<void(const arrival&)>& unreceived);
+
     [[nodiscard]] std::size_t held_bytes() const noexcept { return budget_.held(); }
 
     // What a peer's frames do. Each throws `protocol_violation` if the peer had no right to.
@@ -86,7 +91,7 @@ public:
         }
         if (at.is_shut) [[unlikely]]
             return;
-        arrival& record = make_record(from, subject);
+        arrival& record = make_record(from.id, subject);
         buffers_.provide(record.contents, contents.size());
         detail::copy_bytes(record.contents.data(), contents);
         hold(record, contents.size(), from);
@@ -110,6 +115,10 @@ public:
 
     /// `from` will send no more: ends its unfinished messages, and the receives that they had.
     void close_account(sender& from, const error& cause) noexcept;
+
+    /// Tells the services, if any listen, that `peer` has gone: by an empty message from it, which
+    /// thus follows all that it sent.
+    void announce_departure(name peer);
 
     /// Fails the waits that departures have made hopeless.
     void fail_hopeless() noexcept;
@@ -193,9 +202,9 @@ private:
             overdrawn();
     }
 
-    arrival& make_record(const sender& from, topic subject) {
+    arrival& make_record(name from, topic subject) {
         arrival& record = records_.make();
-        record.key = pattern(from.id, tag_of(subject));
+        record.key = pattern(from, tag_of(subject));
         record.on = channel_of(subject);
         record.sequence = ++arrived_;
         return record;

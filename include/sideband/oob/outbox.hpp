@@ -135,6 +135,13 @@ public:
     /// What the messages in progress have yet to add to the stream.
     [[nodiscard]] std::size_t uncommitted_bytes() const noexcept;
 
+    template <class Visit>
+    void for_each_unfinished(Visit visit) const {
+        unwritten_.for_each(visit);
+        for (const auto& [subject, each] : lanes_) each.messages.for_each(visit);
+        waiting_.for_each(visit);
+    }
+
     [[nodiscard]] frame_stream& stream() noexcept { return stream_; }
     [[nodiscard]] const frame_stream& stream() const noexcept { return stream_; }
 

@@ -16,6 +16,8 @@ public:
 
     [[nodiscard]] name id() const noexcept { return in_.id; }
 
+    [[nodiscard]] const outbox& out() const noexcept { return out_; }
+
     /// Takes a message. It writes at once if the sender is waiting for that or the batch is full;
     /// otherwise when the caller has suspended.
     void send(outgoing& message) {

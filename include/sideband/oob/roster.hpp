@@ -27,6 +27,12 @@ public:
     /// All that `peer` sent can now be received. `cause` is what those who name it will be told.
     void depart(name peer, const error& cause);
 
+    /// The other processes of `job` that are known and have not gone.
+    [[nodiscard]] std::vector<name> living_in(job_id job) const;
+
+    /// `job` has no processes beyond those that are known, unless one is met later.
+    void depart_job(job_id job, const error& cause);
+
     /// Forgets a job that has gone, so that a long-lived process does not grow.
     void forget(job_id job);
 
@@ -35,6 +41,9 @@ public:
 
     [[nodiscard]] bool has_gone(name peer) const noexcept { return losses_.contains(peer); }
     [[nodiscard]] bool was_told_of(name peer) const noexcept;
+
+    /// The peer whose loss was told last.
+    [[nodiscard]] std::optional<name> last_told() const noexcept { return last_told_; }
 
     /// Why nothing can ever be sent to or received from `peer`, if its name alone shows it.
     [[nodiscard]] std::optional<error> check_name(name peer) const;
@@ -65,6 +74,7 @@ private:
     std::unordered_set<name> strangers_;  ///< Living peers that are not of our job.
     std::unordered_map<name, loss> losses_;
     std::vector<name> departures_;
+    std::optional<name> last_told_;
     condition changed_;
 };
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -34,25 +36,34 @@ public:
 
     void post(receive& wanted) {
         mailbox_.post(wanted);
-        if (!wanted.ended() && wanted.on == channel::user) watch_departures();
+        if (!wanted.ended() && wanted.on == channel::user) watch_departures(wanted.key.from.job);
     }
 
-    /// Says that something now waits on other processes. Until then, their deaths are not fetched.
-    void watch_departures() {
-        if (std::exchange(watching_, true)) [[likely]]
+    /// Says that something now waits on processes of `job`, or of any. Until then, their deaths are
+    /// not fetched.
+    void watch_departures(job_id job) {
+        if (std::exchange(last_watched_, job) == job) [[likely]]
             return;
-        if (directory_ != nullptr) directory_->watch_departures();
+        if (directory_ != nullptr) directory_->watch_departures(job);
     }
 
     /// `source` must outlive the station's last operation.
-    void use_directory(directory& source) noexcept {
-        directory_ = &source;
-        watching_ = false;
-    }
+    void use_directory(directory& source) noexcept { directory_ = &source; }
 
     /// The directory's word that `who` has gone, and `how`, as in "was killed by signal 9". It
     /// takes effect once all that `who` sent has been read.
     virtual void notice_departure(name who, std::string_view how) = 0;
+
+    /// The same for a whole job, of which the directory can say no more than `why`.
+    void notice_job_gone(job_id job, const std::string& why) {
+        for (const name each : roster_.living_in(job)) notice_departure(each, "has gone: " + why);
+        roster_.depart_job(job, error(errc::peer_lost, why));
+        mailbox_.fail_hopeless();
+        last_watched_ = runtime_job;
+    }
+
+    /// Calls `visit(peer, message)` for each send that has not ended.
+    virtual void for_each_send(const std::function<void(name, const outgoing&)>& visit) const = 0;
 
     /// As `endpoint` describes them.
     [[nodiscard]] virtual const sideband::contact& contact() const noexcept = 0;
@@ -74,7 +85,7 @@ private:
 
     oob::roster roster_;
     oob::mailbox mailbox_;
-    bool watching_ = false;
+    job_id last_watched_ = runtime_job;
 };
 
 }  // namespace sideband::oob

@@ -30,7 +30,7 @@ private:
 /// The peers that leave or die, from the first, each once its last message can be received.
 class departure_stream {
 public:
-    explicit departure_stream(oob::station& at) : at_(&at) { at.watch_departures(); }
+    explicit departure_stream(oob::station& at) : at_(&at) { at.watch_departures(any_job); }
 
     /// Fails with `peer_lost` once it has given every peer that there was.
     task<name> next() {

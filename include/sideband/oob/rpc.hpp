@@ -1,0 +1,198 @@
+#pragma once
+
+#include <any>
+#include <concepts>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string_view>
+#include <type_traits>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include <sideband/core/scope.hpp>
+#include <sideband/core/unpack.hpp>
+#include <sideband/oob/endpoint.hpp>
+
+namespace sideband::oob {
+
+/// A packable struct that names its `command` and the type of its `reply`, which may be void.
+template <class T>
+concept command = requires {
+    { T::command } -> std::convertible_to<std::string_view>;
+    typename T::reply;
+};
+
+class rpc;
+
+/// Keeps something alive at a server, which lets go of it when this is dropped or its process goes.
+class lease {
+public:
+    using id_type = std::uint64_t;
+
+    lease() = default;
+    lease(lease&&) noexcept = default;
+    lease& operator=(lease&& other) noexcept {
+        std::swap(owner_, other.owner_);
+        std::swap(server_, other.server_);
+        std::swap(id_, other.id_);
+        return *this;
+    }
+    ~lease();
+
+    /// For the request that asks the server to `hold` something.
+    [[nodiscard]] id_type id() const noexcept { return id_; }
+
+private:
+    friend rpc;
+
+    std::weak_ptr<rpc*> owner_;
+    name server_;
+    id_type id_ = 0;
+};
+
+/// Typed request and reply on an endpoint's service channel. Requests from one process start in the
+/// order that it made them, and then run side by side.
+class rpc {
+public:
+    /// Gives the neighbour that is next on the way to a destination.
+    using routing = std::function<name(name)>;
+
+    /// With no `next_hop`, every destination is a neighbour.
+    explicit rpc(endpoint& over, routing next_hop = {});
+    rpc(rpc&&) = delete;
+    ~rpc();
+
+    [[nodiscard]] endpoint& carrier() const noexcept { return *endpoint_; }
+
+    /// Gives the handler's reply or throws its error; fails with `peer_lost` if the way there is.
+    /// Cancelled, or past `limit`, it ends at once and cancels the handler, which may have acted.
+    template <class Request>
+        requires command<std::remove_cvref_t<Request>>
+    auto call(name server, Request&& request, duration limit = duration::max()) {
+        // GCC 12 would destroy its members twice (its bug 99576).
+        static_assert(std::is_lvalue_reference_v<Request> || std::is_trivially_copyable_v<Request>,
+                      "name the request before passing it");
+        const header heading = start(kind::call, server, request.command);
+        return await_reply<typename std::remove_cvref_t<Request>::reply>(
+            heading, pack(heading, request), limit);
+    }
+
+    /// Sends a request whose outcome nobody waits for. It never suspends.
+    template <command Request>
+    void notify(name server, const Request& request) {
+        const header heading = start(kind::notice, server, Request::command);
+        transmit(heading, pack(heading, request));
+    }
+
+    /// `handler(name client, Request)` gives the reply, or a task of it. It stays until the end.
+    template <command Request, class Handler>
+    void serve(Handler handler) {
+        handlers_[Request::command] = [this, handler](const header& heading, bytes_view body) {
+            return respond<Request>(handler, heading, body);
+        };
+    }
+
+    /// `react(name)` is called for each neighbour that goes, after its requests have started.
+    void on_departure(std::function<void(name)> react) { reactions_.push_back(std::move(react)); }
+
+    [[nodiscard]] lease make_lease(name server);
+
+    /// Keeps `kept` until the client's lease ends. A handler calls this before it first suspends.
+    template <class T>
+    void hold(name client, lease::id_type id, std::shared_ptr<T> kept) {
+        held_[{client, id}] = std::move(kept);
+    }
+
+    /// Throws `not_found` unless a `T` is held for that lease.
+    template <class T>
+    std::shared_ptr<T> held(name client, lease::id_type id) {
+        const auto* kept = std::any_cast<std::shared_ptr<T>>(find_held(client, id));
+        if (kept == nullptr)
+            throw error(errc::not_found, "the server holds nothing for that lease");
+        return *kept;
+    }
+
+    /// Destroys the handlers that are running and all that is held, and serves no more. For an
+    /// owner whose handlers refer to things that it is about to destroy.
+    void stop_serving() noexcept;
+
+private:
+    friend lease;
+
+    enum class kind : std::uint8_t { call, notice, cancel, release, reply, failure };
+
+    struct header {
+        rpc::kind kind = kind::call;
+        std::uint64_t id = 0;
+        name source;
+        name destination;
+        std::string_view command;
+    };
+
+    using ticket = std::pair<name, std::uint64_t>;
+    struct pending_call;
+
+    template <class Reply>
+    task<Reply> await_reply(header heading, buffer packed, duration limit) {
+        const message answer = co_await exchange(heading, std::move(packed), limit);
+        if constexpr (!std::is_void_v<Reply>) co_return std::get<1>(unpack<header, Reply>(answer));
+    }
+
+    template <class Request, class Handler>
+    task<buffer> respond(const Handler& handler, header heading, bytes_view body) {
+        using reply = typename Request::reply;
+        const header back = reverse(heading, kind::reply);
+        Request request = unpack<Request>(body);
+        const auto handle = [&] { return handler(heading.source, std::move(request)); };
+        if constexpr (std::is_same_v<decltype(handle()), task<>>) {
+            co_await handle();
+            co_return pack(back);
+        } else if constexpr (std::is_same_v<decltype(handle()), task<reply>>) {
+            const reply value = co_await handle();
+            co_return pack(back, value);
+        } else if constexpr (std::is_void_v<reply>) {
+            handle();
+            co_return pack(back);
+        } else {
+            co_return pack(back, static_cast<const reply&>(handle()));
+        }
+    }
+
+    header start(kind what, name server, std::string_view command = {}) noexcept {
+        return {what, ++last_id_, endpoint_->id(), server, command};
+    }
+
+    static header reverse(const header& request, kind what) noexcept {
+        return {what, request.id, request.destination, request.source, {}};
+    }
+
+    task<message> exchange(header heading, buffer packed, duration limit);
+    void transmit(const header& heading, buffer packed);
+    task<> see_off(header heading, send_request sending);
+    void bounce(const header& heading, const error& cause);
+    task<> dispatch_all();
+    void dispatch(message arrived);
+    task<> handle(message arrived);
+    task<> see_departure(name gone);
+    [[nodiscard]] name next_hop(name destination) const;
+    const std::any* find_held(name client, lease::id_type id) const;
+
+    endpoint* endpoint_;
+    routing next_hop_;
+    std::shared_ptr<rpc*> anchor_;  ///< Lets leases outlive this.
+    std::uint64_t last_id_ = 0;
+    std::unordered_map<std::uint64_t, pending_call*> calls_;
+    std::unordered_map<std::string_view, std::function<task<buffer>(const header&, bytes_view)>>
+        handlers_;
+    std::vector<std::function<void(name)>> reactions_;
+    std::map<ticket, std::any> held_;
+    std::map<ticket, fiber*> running_;
+    inbox arrivals_;
+    scope serving_;
+    scope background_;
+};
+
+}  // namespace sideband::oob

@@ -1,0 +1,238 @@
+#include <limits>
+#include <optional>
+
+#include <fmt/format.h>
+
+#include <sideband/core/condition.hpp>
+#include <sideband/oob/rpc.hpp>
+
+namespace sideband::oob {
+namespace {
+
+/// One topic for all, which keeps each process's requests in order.
+constexpr topic requests = make_topic(channel::service, tag());
+
+/// An `error` as it travels.
+struct fault {
+    bool is_system = false;
+    int code = 0;
+    std::string text;
+    std::optional<name> peer;
+
+    static fault from(const error& cause) {
+        return {cause.code().category() != error_category(), cause.code().value(), cause.what(),
+                cause.peer()};
+    }
+
+    [[nodiscard]] error to_error() const {
+        return {{code, is_system ? std::generic_category() : error_category()}, text, peer};
+    }
+};
+
+}  // namespace
+
+/// A call's entry in the table, for as long as it waits.
+struct rpc::pending_call {
+    pending_call(rpc& client, const header& sent) : owner(&client), heading(sent) {
+        owner->calls_[heading.id] = this;
+    }
+    pending_call(pending_call&&) = delete;
+
+    ~pending_call() {
+        if (outcome) return;
+        owner->calls_.erase(heading.id);
+        heading.kind = kind::cancel;
+        owner->transmit(heading, pack(heading));
+    }
+
+    void end(result<message> with) {
+        outcome.emplace(std::move(with));
+        owner->calls_.erase(heading.id);
+        ended.notify_all();
+    }
+
+    rpc* owner;
+    header heading;
+    std::optional<result<message>> outcome;
+    condition ended;
+};
+
+lease::~lease() {
+    if (const auto owner = owner_.lock()) {
+        const rpc::header heading{rpc::kind::release, id_, (*owner)->carrier().id(), server_};
+        (*owner)->transmit(heading, pack(heading));
+    }
+}
+
+rpc::rpc(endpoint& over, routing next_hop)
+    : endpoint_(&over),
+      next_hop_(std::move(next_hop)),
+      anchor_(std::make_shared<rpc*>(this)),
+      arrivals_(over.station(), channel::service, {any_peer, tag_of(requests)}),
+      serving_(over.loop()),
+      background_(over.loop()) {
+    background_.spawn(dispatch_all());
+}
+
+rpc::~rpc() {
+    stop_serving();
+    while (!calls_.empty()) calls_.begin()->second->end(endpoint_closed());
+}
+
+void rpc::stop_serving() noexcept {
+    serving_.clear();
+    running_.clear();
+    handlers_.clear();
+    reactions_.clear();
+    held_.clear();
+}
+
+lease rpc::make_lease(name server) {
+    lease made;
+    made.owner_ = anchor_;
+    made.server_ = server;
+    made.id_ = ++last_id_;
+    return made;
+}
+
+const std::any* rpc::find_held(name client, lease::id_type id) const {
+    const auto found = held_.find({client, id});
+    return found == held_.end() ? nullptr : &found->second;
+}
+
+name rpc::next_hop(name destination) const {
+    return next_hop_ && destination != endpoint_->id() ? next_hop_(destination) : destination;
+}
+
+task<message> rpc::exchange(header heading, buffer packed, duration limit) {
+    const auto describe = [&] {
+        return fmt::format("the request '{}' to {}", heading.command, heading.destination);
+    };
+    const fiber* const caller = co_await detail::this_fiber();
+    if (caller->cancelled()) throw cancellation(describe(), heading.destination);
+
+    pending_call call(*this, heading);
+    transmit(heading, std::move(packed));
+    if (!call.outcome) {
+        const result<> waited = co_await as_result(with_timeout(call.ended.wait(), limit));
+        if (!call.outcome) {
+            const error cause = cancellation(describe(), heading.destination);
+            throw waited.code() == errc::timed_out ? detail::timeout_from(cause, limit)
+                                                   : error(cause);
+        }
+    }
+    co_return std::move(*call.outcome).value();
+}
+
+void rpc::transmit(const header& heading, buffer packed) {
+    // Replies can wait to share a write. A process that makes a request may compute next.
+    const bool is_answer = heading.kind >= kind::reply;
+    auto sent = std::make_unique<outgoing>(
+        requests, std::move(packed),
+        is_answer ? outgoing::until::committed : outgoing::until::written);
+    if (peer* via = endpoint_->station().route(next_hop(heading.destination), *sent))
+        via->send(*sent);
+    if (const error* cause = sent->failure()) return bounce(heading, *cause);
+    if (!sent->ended()) background_.spawn(see_off(heading, send_request(std::move(sent))));
+}
+
+task<> rpc::see_off(header heading, send_request sending) {
+    const result<> outcome = co_await as_result(sending);
+    if (!outcome) bounce(heading, outcome.error());
+}
+
+/// Fails a request, for whoever is waiting on it.
+void rpc::bounce(const header& heading, const error& cause) {
+    if (heading.kind != kind::call) return;
+    if (heading.source != endpoint_->id()) {
+        const header back = reverse(heading, kind::failure);
+        transmit(back, pack(back, fault::from(cause)));
+    } else if (const auto found = calls_.find(heading.id); found != calls_.end()) {
+        found->second->end(cause);
+    }
+}
+
+task<> rpc::dispatch_all() {
+    for (;;) {
+        auto arrived = co_await as_result(arrivals_.next());
+        if (!arrived) break;
+        const name neighbour = arrived->source();
+        try {
+            dispatch(std::move(*arrived));
+        } catch (const error& problem) {
+            endpoint_->loop().log(layer::oob, log_level::warn, "dropped a request from {}: {}",
+                                  neighbour, problem.what());
+        }
+    }
+    while (!calls_.empty()) calls_.begin()->second->end(endpoint_closed());
+}
+
+void rpc::dispatch(message arrived) {
+    if (arrived.size() == 0) {
+        serving_.spawn(see_departure(arrived.source()));
+        return;
+    }
+    unpacker reader(arrived.bytes());
+    auto heading = reader.next<header>();
+    heading.command = {};  // It views bytes that are about to move.
+    const ticket request{heading.source, heading.id};
+    if (heading.destination != endpoint_->id())
+        return transmit(heading, std::move(arrived).release());
+
+    if (heading.kind == kind::cancel) {
+        if (const auto found = running_.find(request); found != running_.end())
+            found->second->cancel();
+    } else if (heading.kind < kind::reply) {
+        fiber& started = serving_.spawn(handle(std::move(arrived)));
+        if (heading.kind == kind::call) running_[request] = &started;
+    } else if (const auto found = calls_.find(heading.id); found != calls_.end()) {
+        if (heading.kind == kind::reply) return found->second->end(std::move(arrived));
+        found->second->end(reader.next<fault>().to_error());
+    }
+}
+
+task<> rpc::handle(message arrived) {
+    unpacker reader(arrived.bytes());
+    const auto heading = reader.next<header>();
+    if (heading.kind == kind::release) {
+        held_.erase({heading.source, heading.id});
+        co_return;
+    }
+    try {
+        const auto found = handlers_.find(heading.command);
+        if (found == handlers_.end()) {
+            throw error(errc::not_supported,
+                        fmt::format("{} does not serve '{}'", endpoint_->id(), heading.command));
+        }
+        buffer answer = co_await found->second(heading, reader.rest());
+        if (heading.kind == kind::call) transmit(reverse(heading, kind::reply), std::move(answer));
+    } catch (const error& cause) {
+        bounce(heading, cause);
+    } catch (const std::exception& cause) {
+        bounce(heading, error(errc::invalid_argument, cause.what()));
+    }
+    if (heading.kind == kind::call) running_.erase({heading.source, heading.id});
+}
+
+task<> rpc::see_departure(name gone) {
+    std::vector<pending_call*> stranded;
+    for (const auto& [id, call] : calls_) {
+        if (next_hop(call->heading.destination) == gone) stranded.push_back(call);
+    }
+    for (pending_call* call : stranded) {
+        const error* cause = endpoint_->station().roster().loss_of(gone);
+        call->end(cause != nullptr ? *cause
+                                   : error(errc::peer_lost, to_string(gone) + " has gone", gone));
+    }
+
+    const ticket first{gone, 0};
+    const ticket last{gone, std::numeric_limits<std::uint64_t>::max()};
+    for (auto each = running_.lower_bound(first); each != running_.upper_bound(last); ++each) {
+        each->second->cancel();
+    }
+    for (const auto& react : reactions_) react(gone);
+    held_.erase(held_.lower_bound(first), held_.upper_bound(last));
+    co_return;
+}
+
+}  // namespace sideband::oob
