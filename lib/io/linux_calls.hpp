@@ -2,11 +2,16 @@
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstddef>
 #include <span>
+#include <string_view>
+#include <utility>
 
 #include <sys/uio.h>
+#include <unistd.h>
 
+#include <sideband/core/error.hpp>
 #include <sideband/io/network.hpp>
 
 namespace sideband::io {
@@ -20,6 +25,57 @@ status system_call(Call call) noexcept {
         if (errno != EINTR) return {.error = errno};
     }
 }
+
+/// As `system_call`, but throws "`attempt`: cause".
+template <class Call>
+int checked_call(std::string_view attempt, Call call) {
+    const status outcome = system_call(call);
+    if (outcome.failed()) throw system_failure(outcome.error, attempt);
+    return static_cast<int>(outcome.value);
+}
+
+/// Closes a descriptor that no backend owns.
+class scoped_descriptor {
+public:
+    explicit scoped_descriptor(int number = -1) noexcept : number_(number) {}
+    scoped_descriptor(scoped_descriptor&& other) noexcept : number_(other.release()) {}
+    ~scoped_descriptor() {
+        if (number_ >= 0) ::close(number_);
+    }
+
+    [[nodiscard]] int get() const noexcept { return number_; }
+    int release() noexcept { return std::exchange(number_, -1); }
+
+private:
+    int number_;
+};
+
+inline sigset_t signal_set(std::span<const int> numbers) noexcept {
+    sigset_t set;
+    ::sigemptyset(&set);
+    for (const int number : numbers) ::sigaddset(&set, number);
+    return set;
+}
+
+/// Blocks or unblocks one signal in this thread, while it lives.
+class signal_mask {
+public:
+    signal_mask(int how, int number) noexcept : set_(signal_set({&number, 1})) {
+        ::pthread_sigmask(how, &set_, &before_);
+    }
+    signal_mask(signal_mask&&) = delete;
+    ~signal_mask() { ::pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+    /// Takes the signal back, if it was raised while blocked.
+    void discard_pending() const noexcept {
+        const timespec no_wait{};
+        ::sigtimedwait(&set_, nullptr, &no_wait);
+    }
+
+private:
+    sigset_t set_;
+    sigset_t before_{};
+};
 
 /// Up to `max_spans` spans as the kernel wants them.
 class io_vectors {

@@ -1,0 +1,138 @@
+#include "keeper_client.hpp"
+
+#include <cstring>
+
+#include <sys/wait.h>
+
+#include <sideband/core/condition.hpp>
+#include <sideband/core/pack.hpp>
+#include <sideband/io/descriptor.hpp>
+#include <sideband/io/retry.hpp>
+
+#include "linux_calls.hpp"
+
+namespace sideband::io {
+namespace {
+
+constexpr std::array<int, 3> no_streams{-1, -1, -1};
+
+/// Sends what it can of `rest`, with those of `streams` that exist.
+status send_with_rights(int socket, bytes_view rest, std::array<int, 3> streams) noexcept {
+    iovec bytes{const_cast<std::byte*>(rest.data()), rest.size()};
+    msghdr message{};
+    message.msg_iov = &bytes;
+    message.msg_iovlen = 1;
+    rights_buffer rights;
+    const auto* const end = std::remove(streams.begin(), streams.end(), -1);
+    if (const auto size = static_cast<std::size_t>(end - streams.begin()) * sizeof(int)) {
+        message.msg_control = rights.bytes.data();
+        message.msg_controllen = CMSG_SPACE(size);
+        auto* const item = reinterpret_cast<cmsghdr*>(rights.bytes.data());
+        item->cmsg_len = CMSG_LEN(size);
+        item->cmsg_level = SOL_SOCKET;
+        item->cmsg_type = SCM_RIGHTS;
+        std::memcpy(CMSG_DATA(item), streams.data(), size);
+    }
+    return system_call([&] { return ::sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL); });
+}
+
+class keeper_client final : public keeper {
+public:
+    keeper_client(loop& on, const keeper_setup& setup) {
+        std::array<int, 2> ends{};
+        checked_call("cannot make a socket pair", [&] {
+            return ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data());
+        });
+        socket_ = descriptor(on.backend(), ends[0]);
+        const scoped_descriptor theirs(ends[1]);
+
+        // No handler of the application may run in the copy of it.
+        sigset_t all;
+        sigset_t before;
+        ::sigfillset(&all);
+        ::pthread_sigmask(SIG_SETMASK, &all, &before);
+        const status forked = system_call(::fork);
+        if (!forked.failed() && forked.value == 0) become_keeper(theirs.get(), setup);
+        ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+        if (forked.failed()) throw system_failure(forked.error, "cannot start the process keeper");
+        process_ = static_cast<pid_t>(forked.value);
+    }
+
+    ~keeper_client() override {
+        const order_heading quit;
+        if (!sending_)
+            send_with_rights(socket_.number(), std::as_bytes(std::span(&quit, 1)), no_streams);
+        ::shutdown(socket_.number(), SHUT_RDWR);
+        system_call([&] { return ::waitpid(process_, nullptr, 0); });
+    }
+
+    task<> spawn(child_id child, const child_spec& spec, std::array<int, 3> streams) override {
+        return give(order::spawn, pack(child, spec), streams);
+    }
+
+    task<> signal(std::vector<child_id> children, int number) override {
+        return give(order::signal, pack(children, number), no_streams);
+    }
+
+    task<> release(std::vector<child_id> children) override {
+        return give(order::release, pack(children), no_streams);
+    }
+
+    task<std::vector<child_event>> events() override {
+        // Each event is one small write, which arrives whole.
+        std::vector<child_event> batch(64);
+        const status got = co_await retry(socket_.number(), interest::read, [&] {
+            return system_call([&] {
+                return ::recv(socket_.number(), batch.data(), batch.size() * sizeof(child_event),
+                              MSG_DONTWAIT);
+            });
+        });
+        if (got.value == 0) throw lost();
+        batch.resize(got.value / sizeof(child_event));
+        co_return batch;
+    }
+
+private:
+    static error lost() { return {errc::peer_lost, "the process keeper was killed"}; }
+
+    task<> give(order what, buffer body, std::array<int, 3> streams) {
+        order_heading heading{.what = what, .size = static_cast<std::uint32_t>(body.size())};
+        for (std::size_t i = 0; i < streams.size(); ++i)
+            heading.has_stream[i] = streams[i] >= 0 ? 1 : 0;
+        buffer whole(sizeof heading + body.size());
+        std::memcpy(whole.data(), &heading, sizeof heading);
+        detail::copy_bytes(whole.data() + sizeof heading, body);
+
+        // The turn passes straight to the next in line, which keeps the order.
+        if (sending_) co_await turn_.wait();
+        sending_ = true;
+        const result<> sent = co_await as_result(shield(send_all(whole.bytes(), streams)));
+        sending_ = turn_.has_waiters();
+        turn_.notify_one();
+        sent.throw_if_failed();
+    }
+
+    task<> send_all(bytes_view rest, std::array<int, 3> streams) {
+        for (; !rest.empty(); streams = no_streams) {
+            const status sent = co_await retry(socket_.number(), interest::write, [&] {
+                return send_with_rights(socket_.number(), rest, streams);
+            });
+            if (sent.error == EPIPE || sent.error == ECONNRESET) throw lost();
+            if (sent.failed()) throw system_failure(sent.error, "cannot reach the process keeper");
+            rest = rest.subspan(sent.value);
+        }
+    }
+
+    descriptor socket_;
+    pid_t process_ = 0;
+    bool sending_ = false;
+    condition turn_;
+};
+
+}  // namespace
+
+std::unique_ptr<keeper> make_keeper_client(loop& on, const keeper_setup& setup) {
+    return std::make_unique<keeper_client>(on, setup);
+}
+
+}  // namespace sideband::io

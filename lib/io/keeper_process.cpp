@@ -1,0 +1,195 @@
+#include <cstring>
+#include <filesystem>
+#include <unordered_map>
+#include <unordered_set>
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <sideband/core/unpack.hpp>
+
+#include "keeper_protocol.hpp"
+#include "linux_calls.hpp"
+#include "spawn.hpp"
+
+// The keeper is two processes, each a subreaper, so that descendants cannot slip away to init:
+//
+//     owner --- guard --- keeper --- children
+//
+// If the owner or the guard dies, the keeper kills all below it. If the keeper dies, its children
+// fall to the guard, which does the same.
+
+namespace sideband::io {
+namespace {
+
+constexpr int socket = 3;
+
+class keeper_process {
+public:
+    /// Serves until told to quit. False if its owner has gone instead.
+    bool serve(pid_t guard, int owner) {
+        const sigset_t watched = signal_set(std::array{SIGCHLD});
+        const int signals = ::signalfd(-1, &watched, SFD_NONBLOCK | SFD_CLOEXEC);
+        ::prctl(PR_SET_PDEATHSIG, SIGCHLD);
+        while (::getppid() == guard && !quitting_) {
+            std::array<pollfd, 3> waits{
+                {{signals, POLLIN, 0}, {socket, POLLIN, 0}, {owner, POLLIN, 0}}};
+            ::poll(waits.data(), waits.size(), -1);
+            if (waits[2].revents != 0) return false;
+            signalfd_siginfo unused{};
+            if (waits[0].revents != 0 && ::read(signals, &unused, sizeof unused) > 0) reap();
+            if (waits[1].revents != 0 && !obey()) return false;
+        }
+        return true;
+    }
+
+private:
+    /// Carries out one order. False at the end of the stream.
+    bool obey() {
+        order_heading heading;
+        iovec bytes{&heading, sizeof heading};
+        rights_buffer rights;
+        msghdr message{};
+        message.msg_iov = &bytes;
+        message.msg_iovlen = 1;
+        message.msg_control = rights.bytes.data();
+        message.msg_controllen = rights.bytes.size();
+        if (::recvmsg(socket, &message, MSG_WAITALL | MSG_CMSG_CLOEXEC) != sizeof heading)
+            return false;
+        buffer body(std::size_t{heading.size});
+        if (!body.empty() && ::recv(socket, body.data(), body.size(), MSG_WAITALL) != heading.size)
+            return false;
+
+        switch (heading.what) {
+        case order::spawn: spawn(heading, message, body); break;
+        case order::signal:
+            std::apply([&](auto&& ids, int number) { signal(ids, number); },
+                       unpack<std::vector<child_id>, int>(body));
+            break;
+        case order::release: release(unpack<std::vector<child_id>>(body)); break;
+        case order::quit: quitting_ = true; break;
+        }
+        return true;
+    }
+
+    void spawn(const order_heading& heading, const msghdr& message, const buffer& body) {
+        std::array<int, 3> streams{-1, -1, -1};
+        const cmsghdr* const rights = CMSG_FIRSTHDR(&message);
+        for (std::size_t i = 0, taken = 0; i < streams.size() && rights != nullptr; ++i) {
+            if (heading.has_stream[i] == 0) continue;
+            std::memcpy(&streams[i], CMSG_DATA(rights) + (taken++ * sizeof(int)), sizeof(int));
+        }
+        const auto [id, spec] = unpack<child_id, child_spec>(body);
+        const child_event outcome = spawn_child(id, spec, streams);
+        for (const int each : streams) ::close(each);
+        if (outcome.what == child_event::kind::started) {
+            groups_[id] = outcome.value;
+            running_[outcome.value] = id;
+        }
+        report(outcome);
+    }
+
+    /// Having a child in the group proves that its id has not passed to strangers.
+    static bool is_ours(pid_t group) {
+        siginfo_t unused{};
+        return ::waitid(P_PGID, static_cast<id_t>(group), &unused, WEXITED | WNOHANG | WNOWAIT) ==
+               0;
+    }
+
+    void signal(const std::vector<child_id>& children, int number) const {
+        for (const child_id id : children) {
+            const auto found = groups_.find(id);
+            if (found == groups_.end()) continue;
+            const pid_t leader = found->second;
+            if (is_ours(leader)) ::kill(-leader, number);
+            if (running_.contains(leader) && ::getpgid(leader) != leader) ::kill(leader, number);
+        }
+    }
+
+    void release(const std::vector<child_id>& children) {
+        signal(children, SIGKILL);
+        for (const child_id id : children) {
+            groups_.erase(id);
+            lingering_.erase(id);
+        }
+        if (groups_.empty() && running_.empty()) kill_descendants();
+    }
+
+    void reap() {
+        int status = 0;
+        for (pid_t ended = 0; (ended = ::waitpid(-1, &status, WNOHANG)) > 0;) {
+            const auto entry = running_.extract(ended);
+            if (!entry) continue;
+            using enum child_event::kind;
+            report(WIFEXITED(status) ? child_event{entry.mapped(), exited, WEXITSTATUS(status)}
+                                     : child_event{entry.mapped(), signalled, WTERMSIG(status)});
+            if (groups_.contains(entry.mapped())) lingering_.insert(entry.mapped());
+        }
+        std::erase_if(lingering_, [&](child_id id) {
+            if (is_ours(groups_.at(id))) return false;
+            groups_.at(id) = no_group;
+            report({id, child_event::kind::group_empty});
+            return true;
+        });
+    }
+
+    static void report(const child_event& event) {
+        ::send(socket, &event, sizeof event, MSG_NOSIGNAL);
+    }
+
+    /// Above any real process id.
+    static constexpr pid_t no_group = 0x7fff'ffff;
+
+    std::unordered_map<child_id, pid_t> groups_;  ///< Of those not yet released.
+    std::unordered_map<pid_t, child_id> running_;
+    std::unordered_set<child_id> lingering_;  ///< Ended, but with others still in their groups.
+    bool quitting_ = false;
+};
+
+/// Lets go of the owner's terminal, descriptors and signal handlers.
+void detach(int from_owner, const keeper_setup& setup) {
+    ::setsid();
+    ::dup2(from_owner, socket);
+    ::fcntl(socket, F_SETFD, FD_CLOEXEC);
+    ::closefrom(socket + 1);
+    const int null = ::open("/dev/null", O_RDWR);
+    for (int each = 0; each < 3; ++each) ::dup2(null, each);
+    if (null > socket) ::close(null);
+    struct sigaction by_default{};
+    for (int number = 1; number < NSIG; ++number) ::sigaction(number, &by_default, nullptr);
+    if (setup.open_files) ::setrlimit(RLIMIT_NOFILE, &*setup.open_files);
+}
+
+void take_role(const char* title) {
+    // A title without the command's name, so that `pkill sideband` leaves someone to clean up.
+    ::prctl(PR_SET_NAME, title);
+    ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
+}  // namespace
+
+void become_keeper(int from_owner, const keeper_setup& setup) noexcept {
+    detach(from_owner, setup);
+    take_role("sb-guard");
+    const pid_t guard = ::getpid();
+    // The socket alone would not show the owner's death, if it had forked.
+    const auto owner = static_cast<int>(::syscall(SYS_pidfd_open, ::getppid(), 0));
+    const pid_t keeper = ::fork();
+    bool owner_lives = true;
+    if (keeper == 0) {
+        take_role("sb-keeper");
+        owner_lives = keeper_process().serve(guard, owner);
+    } else if (keeper > 0) {
+        ::waitpid(keeper, nullptr, 0);
+    }
+    kill_descendants();
+    std::error_code ignored;
+    if (!owner_lives) std::filesystem::remove_all(setup.scratch_directory, ignored);
+    ::_exit(0);
+}
+
+}  // namespace sideband::io

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include <sideband/io/keeper.hpp>
+
+/// The keeper is a forked process at the far end of a socket pair. Each order is a `order_heading`,
+/// which carries any descriptors, and then a packed body. Back come raw `child_event`s.
+namespace sideband::io {
+
+enum class order : std::uint32_t {
+    spawn,    ///< (child_id, child_spec)
+    signal,   ///< (children, number)
+    release,  ///< (children)
+    quit,
+};
+
+struct order_heading {
+    order what = order::quit;
+    std::uint32_t size = 0;
+    std::array<std::uint32_t, 3> has_stream{};
+};
+
+/// Room for the descriptors of one order.
+struct alignas(cmsghdr) rights_buffer {
+    std::array<char, CMSG_SPACE(3 * sizeof(int))> bytes{};
+};
+
+struct keeper_setup {
+    std::string scratch_directory;
+    std::optional<rlimit> open_files;
+};
+
+/// What the forked process does, until it exits.
+[[noreturn]] void become_keeper(int socket, const keeper_setup& setup) noexcept;
+
+}  // namespace sideband::io

@@ -1,0 +1,94 @@
+#include <cstdlib>
+#include <filesystem>
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+
+#include "linux_calls.hpp"
+#include "linux_host.hpp"
+
+namespace sideband::io {
+
+namespace fs = std::filesystem;
+
+int linux_host::create_file(const std::string& path) {
+    return checked_call("cannot create " + path, [&] {
+        return ::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    });
+}
+
+void linux_host::write_file(const std::string& path, bytes_view contents) {
+    const scoped_descriptor to(create_file(path));
+    while (!contents.empty()) {
+        contents = contents.subspan(checked_call("cannot write " + path, [&] {
+            return ::write(to.get(), contents.data(), contents.size());
+        }));
+    }
+}
+
+buffer linux_host::read_file(const std::string& path, std::size_t limit) {
+    const std::string attempt = "cannot read " + path;
+    const scoped_descriptor from(
+        checked_call(attempt, [&] { return ::open(path.c_str(), O_RDONLY | O_CLOEXEC); }));
+    buffer contents;
+    contents.reset(limit + 1, limit + 1);
+    writable_bytes room = contents.bytes();
+    while (const int got = checked_call(
+               attempt, [&] { return ::read(from.get(), room.data(), room.size()); })) {
+        room = room.subspan(got);
+    }
+    if (room.empty()) {
+        throw error(errc::limit_exceeded, fmt::format("{} has more than {} bytes", path, limit));
+    }
+    contents.reset(contents.size() - room.size(), 0);
+    return contents;
+}
+
+void linux_host::make_directories(const std::string& path) {
+    fs::path made;
+    for (const fs::path& part : fs::path(path)) {
+        made /= part;
+        std::error_code ignored;
+        if (::mkdir(made.c_str(), S_IRWXU) == 0) continue;
+        const int cause = errno == EEXIST ? ENOTDIR : errno;
+        if (!fs::is_directory(made, ignored))
+            throw system_failure(cause, "cannot create " + made.string());
+    }
+}
+
+std::string linux_host::make_unique_directory(const std::string& prefix) {
+    std::string path =
+        (prefix.starts_with('/') ? "" : current_directory() + '/') + prefix + "XXXXXX";
+    if (::mkdtemp(path.data()) != nullptr) return path;
+    throw system_failure(errno,
+                         "cannot create a directory in " + fs::path(prefix).parent_path().string());
+}
+
+std::vector<std::string> linux_host::private_directories(const std::string& prefix) {
+    std::vector<std::string> found;
+    std::error_code unreadable;
+    const fs::path start(prefix);
+    for (const fs::directory_entry& each :
+         fs::directory_iterator(start.parent_path(), unreadable)) {
+        if (!each.path().filename().native().starts_with(start.filename().native())) continue;
+        struct stat about{};
+        if (::lstat(each.path().c_str(), &about) != 0 || about.st_uid != ::geteuid()) continue;
+        if ((about.st_mode & (S_IFMT | S_IRWXG | S_IRWXO)) == S_IFDIR) found.push_back(each.path());
+    }
+    return found;
+}
+
+void linux_host::remove_directory(const std::string& path) noexcept {
+    std::error_code ignored;
+    fs::remove_all(path, ignored);
+}
+
+std::string linux_host::current_directory() {
+    std::error_code problem;
+    const fs::path here = fs::current_path(problem);
+    if (problem) throw system_failure(problem.value(), "cannot tell the current directory");
+    return here;
+}
+
+}  // namespace sideband::io

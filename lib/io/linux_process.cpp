@@ -1,0 +1,75 @@
+#include <algorithm>
+#include <climits>
+#include <filesystem>
+#include <iterator>
+
+#include <fmt/format.h>
+#include <sys/signalfd.h>
+
+#include "keeper_client.hpp"
+#include "linux_calls.hpp"
+#include "linux_host.hpp"
+
+namespace sideband::io {
+
+std::string linux_host::host_name() {
+    std::array<char, HOST_NAME_MAX + 1> text{};
+    ::gethostname(text.data(), text.size() - 1);
+    return text.data();
+}
+
+int linux_host::process_id() noexcept { return ::getpid(); }
+
+bool linux_host::process_exists(int id) noexcept { return ::kill(id, 0) == 0 || errno != ESRCH; }
+
+std::chrono::system_clock::time_point linux_host::wall_time() noexcept {
+    return std::chrono::system_clock::now();
+}
+
+void linux_host::reserve_descriptors(std::size_t count) {
+    rlimit limit{};
+    ::getrlimit(RLIMIT_NOFILE, &limit);
+    if (!original_limit_) original_limit_ = limit;
+    if (limit.rlim_cur < limit.rlim_max) {
+        limit.rlim_cur = limit.rlim_max;
+        ::setrlimit(RLIMIT_NOFILE, &limit);
+    }
+    // Counting those that are open takes time, so it is done only when the fit could be tight.
+    if (count < limit.rlim_max / 4) return;
+    std::error_code unreadable;
+    const std::filesystem::directory_iterator open("/proc/self/fd", unreadable);
+    const std::size_t needed = count + static_cast<std::size_t>(std::distance(open, {}));
+    if (needed <= limit.rlim_max) return;
+    throw error(
+        errc::limit_exceeded,
+        fmt::format("this needs a limit of {} open files, and the hard limit (ulimit -Hn) is {}",
+                    needed, limit.rlim_max));
+}
+
+int linux_host::open_signals(std::span<const int> numbers) {
+    sigset_t set = signal_set(numbers);
+    struct sigaction hang_up{};
+    ::sigaction(SIGHUP, nullptr, &hang_up);
+    if (hang_up.sa_handler == SIG_IGN) ::sigdelset(&set, SIGHUP);
+    ::pthread_sigmask(SIG_BLOCK, &set, nullptr);
+    return checked_call("cannot watch signals",
+                        [&] { return ::signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC); });
+}
+
+status linux_host::read_signal(int descriptor) noexcept {
+    signalfd_siginfo about{};
+    const status got = system_call([&] { return ::read(descriptor, &about, sizeof about); });
+    return got.failed() ? got : status{.value = about.ssi_signo};
+}
+
+void linux_host::stop_self() noexcept {
+    const signal_mask stoppable(SIG_UNBLOCK, SIGTSTP);
+    ::kill(::getpid(), SIGTSTP);
+}
+
+std::unique_ptr<keeper> linux_host::start_keeper(loop& on, const std::string& scratch_directory) {
+    return make_keeper_client(
+        on, {.scratch_directory = scratch_directory, .open_files = original_limit_});
+}
+
+}  // namespace sideband::io

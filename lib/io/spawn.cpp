@@ -1,0 +1,124 @@
+#include "spawn.hpp"
+
+#include <filesystem>
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <sideband/core/text.hpp>
+
+#include "linux_calls.hpp"
+
+namespace sideband::io {
+namespace {
+
+std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
+    std::vector<char*> pointers;
+    pointers.reserve(strings.size() + 1);
+    for (const std::string& each : strings) pointers.push_back(const_cast<char*>(each.c_str()));
+    pointers.push_back(nullptr);
+    return pointers;
+}
+
+std::vector<std::string> places_for_program(const child_spec& spec) {
+    const std::string& program = spec.command.front();
+    if (program.starts_with('/')) return {program};
+    if (program.find('/') != std::string::npos) return {program, spec.origin + '/' + program};
+    std::vector<std::string> places;
+    const auto search = detail::find_variable(spec.environment, "PATH").value_or("/usr/bin:/bin");
+    for (const std::string_view each : detail::split(search, ':')) {
+        places.push_back(std::string(each) + '/' + program);
+    }
+    return places;
+}
+
+/// All that the child needs, made beforehand since it may not allocate.
+struct launch_plan {
+    const child_spec* spec;
+    std::array<int, 3> streams;
+    std::vector<char*> arguments;
+    std::vector<char*> environment;
+    std::vector<std::string> places;
+    cpu_set_t cpus{};
+    child_event outcome;  ///< Written by a child that fails; it shares our memory until it execs.
+};
+
+/// Returns only if it fails. Unlike `execvp`, it never hands a file to the shell.
+int run_child(launch_plan& plan) {
+    ::setpgid(0, 0);
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    for (int i = 0; i < 3; ++i) {
+        if (plan.streams[i] >= 0) ::dup2(plan.streams[i], i);
+    }
+    if (!plan.spec->cpus.empty()) ::sched_setaffinity(0, sizeof plan.cpus, &plan.cpus);
+    if (::chdir(plan.spec->directory.c_str()) != 0) {
+        plan.outcome.what = child_event::kind::cannot_enter;
+        plan.outcome.value = errno;
+        return 1;
+    }
+    const sigset_t none = signal_set({});
+    ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
+    int cause = ENOENT;
+    for (const std::string& place : plan.places) {
+        ::execve(place.c_str(), plan.arguments.data(), plan.environment.data());
+        // A directory on the PATH that we may not search does not make the program exist.
+        const int met = errno;
+        if (met != ENOENT && met != ENOTDIR && ::access(place.c_str(), F_OK) == 0) cause = met;
+    }
+    plan.outcome.what = child_event::kind::cannot_execute;
+    plan.outcome.value = cause;
+    return 1;
+}
+
+pid_t parent_of(const std::filesystem::path& process) {
+    std::array<char, 256> text{};
+    const scoped_descriptor from(::open((process / "stat").c_str(), O_RDONLY | O_CLOEXEC));
+    if (::read(from.get(), text.data(), text.size() - 1) <= 0) return 0;
+    // It reads "pid (name) state parent ...", and the name may hold anything.
+    const std::string_view line(text.data());
+    const auto fields = detail::split(line.substr(line.rfind(')') + 1), ' ');
+    return fields.size() > 1 ? detail::parse_number<pid_t>(fields[1]).value_or(0) : 0;
+}
+
+}  // namespace
+
+child_event spawn_child(child_id id, const child_spec& spec, std::array<int, 3> streams) {
+    launch_plan plan{.spec = &spec,
+                     .streams = streams,
+                     .arguments = pointers_to(spec.command),
+                     .environment = pointers_to(spec.environment),
+                     .places = places_for_program(spec),
+                     .outcome = {.child = id}};
+    for (const int cpu : spec.cpus) CPU_SET(cpu, &plan.cpus);
+
+    // NOLINTBEGIN(*-vfork, *-unsafe-functions): posix_spawn has no parent-death signal or affinity.
+    const pid_t child = ::vfork();
+    if (child == 0) ::_exit(run_child(plan));
+    // NOLINTEND(*-vfork, *-unsafe-functions)
+    if (child < 0) return {id, child_event::kind::cannot_execute, errno};
+    if (plan.outcome.what == child_event::kind::started) plan.outcome.value = child;
+    return plan.outcome;
+}
+
+void kill_descendants() {
+    // Each round kills our children, and theirs become ours. A child's id cannot be reused until we
+    // reap it, so no stranger is ever hit.
+    siginfo_t any{};
+    while (::waitid(P_ALL, 0, &any, WEXITED | WNOHANG | WNOWAIT) == 0) {
+        std::vector<pid_t> killed;
+        std::error_code unreadable;
+        for (const auto& entry : std::filesystem::directory_iterator("/proc", unreadable)) {
+            const auto process = detail::parse_number<pid_t>(entry.path().filename().native());
+            if (!process || parent_of(entry.path()) != ::getpid()) continue;
+            if (::getpgid(*process) == *process) ::kill(-*process, SIGKILL);
+            if (::kill(*process, SIGKILL) == 0) killed.push_back(*process);
+        }
+        // What is left has changed its user, and is beyond our reach.
+        if (killed.empty()) return;
+        for (const pid_t each : killed) ::waitpid(each, nullptr, 0);
+    }
+}
+
+}  // namespace sideband::io

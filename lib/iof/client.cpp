@@ -1,0 +1,180 @@
+#include <vector>
+
+#include <fmt/format.h>
+
+#include <sideband/iof/client.hpp>
+
+#include "sinks.hpp"
+#include "source.hpp"
+
+namespace sideband::iof {
+
+struct route_state {
+    std::optional<std::pair<name, stream>> published;
+    std::optional<source> reader;
+    fiber* runner = nullptr;  ///< Null once it has ended.
+    std::uint64_t moved = 0;
+    std::optional<error> failure;
+    bool is_reported = false;
+    condition ended;
+};
+
+namespace {
+
+task<> await_end(std::shared_ptr<route_state> state) {
+    while (state->runner != nullptr) co_await state->ended.wait();
+    state->is_reported = true;
+    if (state->failure) throw error(*state->failure);
+}
+
+selection output_to_sink(name set, stream_set streams) {
+    return {.set = set, .streams = std::move(streams), .is_sink = true};
+}
+
+format for_set(format style, name set) {
+    if (style.main == any_job) style.main_job(set.job);
+    return style;
+}
+
+}  // namespace
+
+task<> route::done() const { return await_end(state_); }
+
+void route::stop() const noexcept {
+    if (state_->runner == nullptr) return;
+    state_->reader ? state_->reader->stop() : state_->runner->cancel();
+}
+
+std::uint64_t route::bytes_moved() const noexcept { return state_->moved; }
+
+client::client(io::loop& loop, hub& centre) : loop_(&loop), hub_(&centre), tasks_(loop) {}
+
+client::~client() {
+    tasks_.clear();
+    for (const auto& each : routes_) {
+        each->runner = nullptr;
+        each->reader.reset();
+        each->failure = error(errc::closed, "I/O forwarding has been shut down");
+        each->ended.notify_all();
+    }
+}
+
+route client::begin(std::shared_ptr<route_state> state, task<> work) {
+    state->runner = &tasks_.spawn(carry(state, std::move(work)));
+    routes_.insert(state);
+    return route(std::move(state));
+}
+
+task<> client::carry(std::shared_ptr<route_state> state, task<> work) {
+    const result<> outcome = co_await as_result(std::move(work));
+    if (!outcome && outcome.code() != errc::cancelled) {
+        state->failure = outcome.error();
+        if (!failed_ || failed_->is_reported) failed_ = state;
+    }
+    state->runner = nullptr;
+    state->ended.notify_all();
+    routes_.erase(state);
+}
+
+route client::begin_source(io::file from, flow way, name who, stream which) {
+    constexpr std::size_t read_size = std::size_t{120} << 10U;
+    scratch_.reset(read_size, read_size);
+    auto state = std::make_shared<route_state>();
+    if (way == flow::output) state->published = {who, which};
+    source& reader =
+        state->reader.emplace(*loop_, *hub_, std::move(from), way, who, which, scratch_.bytes());
+    return begin(state, reader.run());
+}
+
+task<subscription> client::open(selection wanted) {
+    std::unique_ptr<tap> opened = co_await hub_->open(wanted);
+    co_return subscription(std::move(opened));
+}
+
+task<route> client::publish(name who, stream which, role as, int descriptor) {
+    const auto use = as == role::source ? io::interest::read : io::interest::write;
+    return publish(who, which, as, io::file::borrow(loop_->backend(), descriptor, use));
+}
+
+task<route> client::publish(name who, stream which, role as, io::file opened) {
+    if (!who.is_single()) {
+        throw error(errc::invalid_argument, fmt::format("{} is not the name of one process", who));
+    }
+    if (as == role::source) co_return begin_source(std::move(opened), flow::output, who, which);
+    task<subscription> opening = open({.flow = flow::input, .set = who, .streams = which});
+    subscription input = co_await opening;
+    auto state = std::make_shared<route_state>();
+    state->published = {who, which};
+    co_return begin(state, write_input(std::move(input), std::move(opened), state->moved));
+}
+
+task<> client::unpublish(name who, stream which) {
+    std::vector<route> found;
+    for (const auto& each : routes_) {
+        if (each->published == std::pair(who, which)) found.emplace_back(each);
+    }
+    if (found.empty()) {
+        throw error(errc::not_found,
+                    fmt::format("{} of {} is not published here", to_string(which), who));
+    }
+    for (const route& each : found) each.stop();
+    for (const route& each : found) co_await each.done();
+}
+
+task<route> client::push(int descriptor, name set, stream which) {
+    co_return begin_source(io::file::borrow(loop_->backend(), descriptor, io::interest::read),
+                           flow::input, set, which);
+}
+
+task<route> client::pull(name set, stream_set streams, int descriptor, format style) {
+    io::file to = io::file::borrow(loop_->backend(), descriptor, io::interest::write);
+    task<subscription> opening = open(output_to_sink(set, std::move(streams)));
+    subscription output = co_await opening;
+    auto state = std::make_shared<route_state>();
+    co_return begin(state, write_rendered(std::move(output), std::move(to),
+                                          for_set(std::move(style), set), state->moved));
+}
+
+task<> client::replay(name set, stream_set streams, int descriptor, format style) {
+    io::file to = io::file::borrow(loop_->backend(), descriptor, io::interest::write);
+    task<subscription> opening =
+        open({.set = set, .streams = std::move(streams), .follows = false});
+    subscription output = co_await opening;
+    std::uint64_t moved = 0;
+    task<> writing =
+        write_rendered(std::move(output), std::move(to), for_set(std::move(style), set), moved);
+    co_await writing;
+}
+
+task<route> client::record(name set, stream_set streams, std::string directory, job_id main_job) {
+    loop_->backend().host().make_directories(directory);
+    task<subscription> opening = open(output_to_sink(set, std::move(streams)));
+    subscription output = co_await opening;
+    auto state = std::make_shared<route_state>();
+    co_return begin(state, write_files(std::move(output), loop_->backend(), std::move(directory),
+                                       main_job == any_job ? set.job : main_job, state->moved));
+}
+
+task<subscription> client::subscribe(name set, stream_set streams) {
+    return open({.set = set, .streams = std::move(streams)});
+}
+
+task<> client::drain_sources(name set) {
+    std::vector<std::shared_ptr<route_state>> sources;
+    for (const auto& each : routes_) {
+        if (each->reader && each->published && set.contains(each->published->first))
+            sources.push_back(each);
+    }
+    for (const auto& each : sources) {
+        if (each->runner != nullptr) co_await each->reader->drain();
+    }
+}
+
+task<> client::flush(name set) {
+    co_await drain_sources(set);
+    co_await hub_->flush(set);
+    const auto failed = std::exchange(failed_, nullptr);
+    if (failed && !failed->is_reported) co_await await_end(failed);
+}
+
+}  // namespace sideband::iof

@@ -1,0 +1,130 @@
+#include "remote_hub.hpp"
+
+namespace sideband::iof {
+namespace {
+
+/// A chunk as it travels.
+struct wire_chunk {
+    name source;
+    stream which = stream::out;
+    duration since_epoch{};
+    buffer bytes;
+
+    static wire_chunk from(const chunk& sent) {
+        return {sent.source(), sent.stream(), sent.time().time_since_epoch(), buffer(sent.bytes())};
+    }
+
+    chunk to_chunk() && {
+        return {source, which, chunk::time_point(since_epoch), std::move(bytes)};
+    }
+};
+
+struct emit_request {
+    static constexpr std::string_view command = "iof.emit";
+    using reply = bool;
+
+    flow way = flow::output;
+    wire_chunk sent;
+};
+
+struct open_request {
+    static constexpr std::string_view command = "iof.open";
+    using reply = void;
+
+    oob::lease::id_type lease = 0;
+    selection wanted;
+};
+
+struct fetch_request {
+    static constexpr std::string_view command = "iof.fetch";
+    using reply = std::vector<wire_chunk>;
+
+    oob::lease::id_type lease = 0;
+    std::uint64_t done = 0;
+};
+
+struct retain_request {
+    static constexpr std::string_view command = "iof.retain";
+    using reply = void;
+
+    name set;
+    std::uint64_t bytes = 0;
+};
+
+struct flush_request {
+    static constexpr std::string_view command = "iof.flush";
+    using reply = void;
+
+    name set;
+};
+
+class remote_tap final : public tap {
+public:
+    remote_tap(oob::rpc& over, name server)
+        : lease(over.make_lease(server)), rpc_(&over), server_(server) {}
+
+    task<std::vector<chunk>> fetch(std::uint64_t done) override {
+        auto fetched = co_await rpc_->call(server_, fetch_request{lease.id(), done});
+        std::vector<chunk> batch;
+        batch.reserve(fetched.size());
+        for (wire_chunk& each : fetched) batch.push_back(std::move(each).to_chunk());
+        co_return batch;
+    }
+
+    oob::lease lease;
+
+private:
+    oob::rpc* rpc_;
+    name server_;
+};
+
+task<std::vector<wire_chunk>> fetch_for_client(std::shared_ptr<tap> from, std::uint64_t done) {
+    const std::vector<chunk> batch = co_await from->fetch(done);
+    std::vector<wire_chunk> packed;
+    packed.reserve(batch.size());
+    for (const chunk& each : batch) packed.push_back(wire_chunk::from(each));
+    co_return packed;
+}
+
+}  // namespace
+
+task<bool> remote_hub::emit(flow way, chunk sent) {
+    const emit_request request{way, wire_chunk::from(sent)};
+    return rpc_->call(server_, request);
+}
+
+task<std::unique_ptr<tap>> remote_hub::open(const selection& wanted) {
+    auto opened = std::make_unique<remote_tap>(*rpc_, server_);
+    const open_request request{opened->lease.id(), wanted};
+    co_await rpc_->call(server_, request);
+    co_return opened;
+}
+
+task<> remote_hub::retain(name set, std::size_t bytes) {
+    return rpc_->call(server_, retain_request{set, bytes});
+}
+
+task<> remote_hub::flush(name set) { return rpc_->call(server_, flush_request{set}); }
+
+void serve_hub(oob::rpc& over, router& centre, std::function<task<>(name)> drain) {
+    over.serve<emit_request>([&](name /*client*/, emit_request request) {
+        return centre.emit(request.way, std::move(request.sent).to_chunk());
+    });
+    over.serve<open_request>([&](name client, const open_request& request) {
+        over.hold<tap>(client, request.lease, centre.make_tap(request.wanted));
+    });
+    over.serve<fetch_request>([&](name client, fetch_request request) {
+        return fetch_for_client(over.held<tap>(client, request.lease), request.done);
+    });
+    over.serve<retain_request>([&](name /*client*/, retain_request request) {
+        return centre.retain(request.set, request.bytes);
+    });
+    // The closure stays in the table of handlers, so it outlives its coroutines.
+    over.serve<flush_request>(
+        [&centre, drain = std::move(drain)](name /*client*/, flush_request request) -> task<> {
+            co_await drain(request.set);
+            co_await centre.flush(request.set);
+        });
+}
+
+}  // namespace sideband::iof

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <array>
+#include <deque>
+#include <map>
+#include <set>
+
+#include <sideband/core/condition.hpp>
+#include <sideband/core/list.hpp>
+#include <sideband/iof/hub.hpp>
+
+namespace sideband::iof {
+
+/// The hub itself, at the head. It must outlive its taps.
+class router final : public hub {
+public:
+    router() = default;
+    ~router() override = default;
+
+    task<bool> emit(flow way, chunk sent) override;
+    task<std::unique_ptr<tap>> open(const selection& wanted) override;
+    task<> retain(name set, std::size_t bytes) override;
+
+    /// Waits for what has been emitted, but not for what sources have yet to read.
+    task<> flush(name set) override;
+
+    /// Readers of one job follow it only between these two calls.
+    void begin_job(job_id job) { ended_streams_[job]; }
+    void end_job(job_id job);
+
+    /// Lets go of what was retained for the job.
+    void forget_job(job_id job);
+
+    /// Opens a tap without suspending.
+    std::unique_ptr<tap> make_tap(const selection& wanted);
+
+private:
+    class queue;
+
+    struct retention {
+        std::size_t limit = 0;
+        std::size_t bytes = 0;
+        std::deque<std::pair<std::uint64_t, chunk>> chunks;  ///< By serial number.
+
+        void trim();
+    };
+
+    using queues = detail::list<queue, queue>;
+
+    queues& readers_of(flow way) noexcept { return readers_[static_cast<std::size_t>(way)]; }
+    void remember(const chunk& sent);
+    void replay_into(queue& reader) const;
+    [[nodiscard]] bool has_ended(const selection& wanted) const;
+
+    std::array<queues, 2> readers_;
+    std::map<name, retention> retained_;
+    std::map<job_id, std::set<std::pair<int, stream>>> ended_streams_;  ///< Of the living jobs.
+    std::uint64_t serial_ = 0;
+    condition consumed_;
+};
+
+}  // namespace sideband::iof

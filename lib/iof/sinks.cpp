@@ -1,0 +1,67 @@
+#include "sinks.hpp"
+
+#include <map>
+
+#include <fmt/format.h>
+
+#include <sideband/core/operation.hpp>
+
+#include "renderer.hpp"
+
+namespace sideband::iof {
+
+task<> write_rendered(subscription from, io::file to, format style, std::uint64_t& moved) {
+    constexpr std::size_t full_write = std::size_t{64} << 10U;
+    renderer text(std::move(style));
+    std::string rendered;
+    for (;;) {
+        const std::span<const chunk> batch = co_await from.next_batch();
+        if (batch.empty()) co_return;
+        for (const chunk& each : batch) {
+            const std::string_view unchanged = text.render(each, rendered);
+            moved += each.bytes().size();
+            if (unchanged.empty() && rendered.size() < full_write && &each != &batch.back())
+                continue;
+            co_await to.write_all(to_bytes(rendered));
+            co_await to.write_all(to_bytes(unchanged));
+            rendered.clear();
+        }
+    }
+}
+
+task<> write_input(subscription from, io::file to, std::uint64_t& moved) {
+    for (;;) {
+        const std::optional<chunk> next = co_await from.next();
+        if (!next || next->is_end()) co_return;
+        const result<> written = co_await as_result(to.write_all(next->bytes()));
+        // A process need not read all of its input.
+        if (written.code() == std::errc::broken_pipe) co_return;
+        written.throw_if_failed();
+        moved += next->bytes().size();
+    }
+}
+
+task<> write_files(subscription from, io::backend& backend, std::string directory, job_id main_job,
+                   std::uint64_t& moved) {
+    using origin = std::pair<name, stream>;
+    std::map<origin, io::file> files;
+    for (;;) {
+        const std::optional<chunk> next = co_await from.next();
+        if (!next) co_return;
+        const name who = next->source();
+        auto file = files.find({who, next->stream()});
+        if (file == files.end()) {
+            const std::string path =
+                fmt::format("{}/{}rank-{}.{}", directory,
+                            who.job == main_job ? "" : fmt::format("job-{}.", who.job), who.rank,
+                            to_string(next->stream()));
+            const io::file_handle created{.number = backend.host().create_file(path)};
+            file = files.try_emplace({who, next->stream()}, backend, created, path).first;
+        }
+        co_await file->second.write_all(next->bytes());
+        moved += next->bytes().size();
+        if (next->is_end()) files.erase(file);
+    }
+}
+
+}  // namespace sideband::iof

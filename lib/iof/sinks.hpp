@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include <sideband/io/file.hpp>
+#include <sideband/iof/format.hpp>
+#include <sideband/iof/subscription.hpp>
+
+/// Each runs until its subscription ends, adding to `moved` as it goes.
+namespace sideband::iof {
+
+task<> write_rendered(subscription from, io::file to, format style, std::uint64_t& moved);
+
+/// Ends at the first end of stream, too.
+task<> write_input(subscription from, io::file to, std::uint64_t& moved);
+
+task<> write_files(subscription from, io::backend& backend, std::string directory, job_id main_job,
+                   std::uint64_t& moved);
+
+}  // namespace sideband::iof
