@@ -21,10 +21,21 @@ add_project_arguments(
 fmt_dep = dependency('fmt', version: '>=9', include_type: 'system')
 liburing_dep = dependency('liburing', version: '>=2.3', include_type: 'system')
 sodium_dep = dependency('libsodium', include_type: 'system')
+json_dep = dependency('nlohmann_json', include_type: 'system')
+hwloc_dep = dependency('hwloc', version: '>=2', required: get_option('hwloc'), include_type: 'system')
 
 subdir('lib')
 install_subdir('include/sideband', install_dir: get_option('includedir'))
 
+if get_option('tools') or get_option('tests') or get_option('bench')
+  subdir('tools')
+endif
+if get_option('examples') or get_option('tests')
+  subdir('examples')
+endif
 if get_option('tests')
   subdir('tests')
+endif
+if get_option('bench')
+  subdir('bench')
 endif

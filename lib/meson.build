@@ -8,14 +8,24 @@ library_sources = files(
   'core/text_form.cpp',
   'core/unpack.cpp',
   'io/address.cpp',
+  'io/file.cpp',
+  'io/keeper_client.cpp',
+  'io/keeper_process.cpp',
   'io/linux_backend.cpp',
+  'io/linux_files.cpp',
   'io/linux_network.cpp',
+  'io/linux_process.cpp',
+  'io/linux_streams.cpp',
+  'io/linux_topology.cpp',
   'io/loop.cpp',
+  'io/signals.cpp',
   'io/simulated_backend.cpp',
   'io/simulated_network.cpp',
   'io/socket.cpp',
+  'io/spawn.cpp',
   'io/uring_backend.cpp',
   'oob/acceptor.cpp',
+  'oob/activity.cpp',
   'oob/connection_limit.cpp',
   'oob/contact.cpp',
   'oob/decoder.cpp',
@@ -31,18 +41,51 @@ library_sources = files(
   'oob/remote_peer.cpp',
   'oob/remote_peer_dial.cpp',
   'oob/roster.cpp',
+  'oob/rpc.cpp',
   'oob/secret.cpp',
   'oob/switchboard.cpp',
   'oob/switchboard_close.cpp',
+  'iof/client.cpp',
+  'iof/remote_hub.cpp',
+  'iof/renderer.cpp',
+  'iof/renderer_json.cpp',
+  'iof/router.cpp',
+  'iof/sinks.cpp',
+  'iof/source.cpp',
+  'launch/daemon.cpp',
+  'launch/head.cpp',
+  'launch/job.cpp',
+  'launch/job_ledger.cpp',
+  'launch/job_spec.cpp',
+  'launch/job_state.cpp',
+  'launch/local_job.cpp',
+  'launch/membership.cpp',
+  'launch/placement.cpp',
+  'launch/session.cpp',
+  'launch/supervised_job.cpp',
+  'launcher.cpp',
+  'launcher_head.cpp',
+  'launcher_tool.cpp',
+  'node.cpp',
 )
 
 public_headers = include_directories('../include')
+
+# Only headers are needed of these. hwloc is loaded on first use, since each shared library adds to
+# the start-up time of every rank.
+header_deps = [json_dep.partial_dependency(compile_args: true, includes: true)]
+library_args = []
+if hwloc_dep.found()
+  header_deps += hwloc_dep.partial_dependency(compile_args: true, includes: true)
+  library_args += '-DSIDEBAND_HWLOC_LIBRARY="libhwloc.so.15"'
+endif
 
 sideband_library = library(
   'sideband',
   library_sources,
   include_directories: public_headers,
-  dependencies: [fmt_dep, liburing_dep, sodium_dep],
+  cpp_args: library_args,
+  dependencies: [fmt_dep, liburing_dep, sodium_dep, header_deps],
   version: meson.project_version(),
   install: true,
 )

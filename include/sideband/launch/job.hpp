@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include <sideband/core/task.hpp>
+#include <sideband/launch/job_state.hpp>
+
+namespace sideband {
+
+namespace oob {
+class lease;
+class rpc;
+}  // namespace oob
+
+class job_events;
+
+/// A handle on a job, which may be copied and must not be used after its launcher has gone. The job
+/// runs on without one; the head remembers a finished job for as long as one exists.
+class job {
+public:
+    job(oob::rpc& over, std::shared_ptr<oob::lease> claim, job_id id, int size) noexcept
+        : rpc_(&over), claim_(std::move(claim)), id_(id), size_(size) {}
+
+    [[nodiscard]] job_id id() const noexcept { return id_; }
+    [[nodiscard]] int size() const noexcept { return size_; }
+    [[nodiscard]] name rank(int number) const noexcept { return {id_, number}; }
+    [[nodiscard]] name all() const noexcept { return {id_, any_rank}; }
+
+    /// Ends when each rank runs its program. If one cannot, this throws the system's error, and the
+    /// job meets that failure as it would any other.
+    task<> start() const;
+
+    /// Ends when every rank has ended and all of its output has been written where it is pulled to.
+    task<job_result> wait() const;
+
+    /// Every event of the job, from its first.
+    [[nodiscard]] job_events events() const;
+
+    /// SIGTERM, and SIGKILL after the job's grace, for the job or one rank and their process
+    /// groups. It ends once SIGTERM is on its way. A rank that is ended alone does not count as a
+    /// failure.
+    task<> terminate(int rank = any_rank) const;
+
+    /// Sends a signal to the same, and does no more than that.
+    task<> signal(int number, int rank = any_rank) const;
+
+    /// Asks each rank what it is waiting for. One that does not answer soon is reported as busy.
+    task<std::vector<rank_status>> status() const;
+
+private:
+    friend job_events;
+
+    oob::rpc* rpc_;
+    std::shared_ptr<oob::lease> claim_;
+    job_id id_;
+    int size_;
+};
+
+class job_events {
+public:
+    explicit job_events(job of) noexcept : job_(std::move(of)) {}
+
+    /// Empty once every rank has ended and its output is complete. Cancelling loses nothing.
+    task<std::optional<rank_event>> next();
+
+private:
+    job job_;
+    std::deque<rank_event> waiting_;
+    std::uint64_t fetched_ = 0;
+};
+
+}  // namespace sideband

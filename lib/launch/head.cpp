@@ -1,0 +1,192 @@
+#include "head.hpp"
+
+#include <fmt/format.h>
+
+#include <sideband/launch/session.hpp>
+
+namespace sideband::launch {
+namespace {
+
+template <class T>
+task<T> keeping(std::shared_ptr<supervised_job> /*job*/, task<T> answer) {
+    co_return co_await answer;
+}
+
+job_id job_of(const auto& request) {
+    if constexpr (requires { request.targets; }) {
+        return request.targets.job;
+    } else if constexpr (requires { request.who; }) {
+        return request.who.job;
+    } else {
+        return request.job;
+    }
+}
+
+}  // namespace
+
+head::claim::claim(head& at, job_id of) noexcept : owner(&at), job(of) {
+    ++owner->jobs_[job].claims;
+}
+
+head::claim::~claim() {
+    --owner->jobs_[job].claims;
+    owner->tidy(job);
+}
+
+head::head(oob::rpc& over, iof::router& output)
+    : rpc_(&over), output_(&output), tasks_(over.carrier().loop()) {
+    serve_launchers();
+    serve_ranks_and_daemons();
+    // A tool, or a rank whose job has been forgotten, must leave no trace either.
+    over.on_departure([this](name gone) {
+        if (!jobs_.contains(gone.job)) forget(gone.job);
+    });
+}
+
+head::~head() { rpc_->stop_serving(); }
+
+template <class Request, class Act>
+void head::serve_job(Act act) {
+    rpc_->serve<Request>([this, act](name /*client*/, Request request) {
+        const job_pointer job = find(job_of(request));
+        return keeping(job, act(*job, request));
+    });
+}
+
+void head::serve_launchers() {
+    rpc_->serve<create_job>(
+        [this](name client, create_job request) { return create(client, std::move(request)); });
+    rpc_->serve<find_job>([this](name client, find_job request) {
+        const job_facts facts = find(request.job)->facts();
+        rpc_->hold(client, request.lease, std::make_shared<claim>(*this, request.job));
+        return facts;
+    });
+    serve_job<start_job>([](supervised_job& job, start_job) { return job.start(); });
+    serve_job<wait_for_job>([](supervised_job& job, wait_for_job) { return job.wait(); });
+    serve_job<fetch_status>([](supervised_job& job, fetch_status) { return job.status(); });
+    serve_job<fetch_events>(
+        [](supervised_job& job, fetch_events request) { return job.events_after(request.known); });
+    serve_job<terminate_job>([](supervised_job& job, terminate_job request) {
+        return job.terminate(request.targets.rank);
+    });
+    serve_job<signal_job>([](supervised_job& job, signal_job request) {
+        return job.signal(request.targets.rank, request.number);
+    });
+    rpc_->serve<list_jobs>([this](name /*client*/, list_jobs) {
+        std::vector<job_summary> summaries;
+        for (const auto& [id, each] : jobs_) {
+            if (each.job) summaries.push_back(each.job->summary());
+        }
+        return summaries;
+    });
+    rpc_->serve<launch::shut_down>(
+        [this](name /*client*/, launch::shut_down request) { return shut_down(request.job); });
+}
+
+void head::serve_ranks_and_daemons() {
+    rpc_->serve<join_job>([this](name rank, join_job request) {
+        const job_pointer job = find(rank.job);
+        job->on_join(rank.rank, std::move(request.own));
+        return job->parent();
+    });
+    rpc_->serve<plead_loss>([this](name rank, plead_loss request) {
+        if (request.lost.job == rank.job) find(rank.job)->on_plea(rank.rank, request.lost.rank);
+    });
+    serve_job<locate_rank>(
+        [](supervised_job& job, locate_rank request) { return job.locate(request.who.rank); });
+    serve_job<fetch_departures>([](supervised_job& job, fetch_departures request) {
+        return job.departures_after(request.known);
+    });
+
+    rpc_->serve<report_event>([this](name /*daemon*/, const report_event& report) {
+        find(report.job)->on_event(report.event);
+    });
+    rpc_->serve<report_disconnect>([this](name /*daemon*/, report_disconnect report) {
+        find(report.who.job)->on_disconnect(report.who.rank);
+    });
+    rpc_->serve<report_cleared>(
+        [this](name /*daemon*/, report_cleared report) { find(report.job)->on_cleared(); });
+}
+
+head::job_pointer head::find(job_id id) const {
+    const auto found = jobs_.find(id);
+    if (found != jobs_.end() && found->second.job) return found->second.job;
+    throw error(errc::not_found,
+                fmt::format(fmt::runtime(id != 0 && id <= last_job_ ? "job {} has finished"
+                                                                    : "there is no job {}"),
+                            id));
+}
+
+task<job_facts> head::create(name client, create_job request) {
+    const int size = request.order.spec.checked_size();
+    const job_id id = ++last_job_;
+    // Ours as well as the client's, since the client may give up before the job exists.
+    const auto kept = std::make_shared<claim>(*this, id);
+    rpc_->hold(client, request.lease, kept);
+    output_->begin_job(id);
+
+    const prepare_ranks preparation{id, std::move(request.order)};
+    std::string host = co_await shield(rpc_->call(head_name, preparation));
+    const auto parent = client.job < first_tool_job ? std::optional(client) : std::nullopt;
+    const auto job = std::make_shared<supervised_job>(*rpc_, *output_, id, preparation.order.spec,
+                                                      std::move(host), parent);
+    jobs_[id].job = job;
+    tasks_.spawn(run(job));
+    co_return job_facts{id, size};
+}
+
+/// A job that is brought down takes with it the jobs that its ranks created.
+task<> head::run(job_pointer job) {
+    const job_id id = job->facts().id;
+    scope supervision(rpc_->carrier().loop());
+    supervision.spawn(job->supervise());
+    while (!job->is_finished() && !job->was_ended()) co_await job->changed().wait();
+    if (job->was_ended()) abort_children(id);
+    co_await supervision.join();
+    if (job->was_ended()) abort_children(id);
+    tidy(id);
+}
+
+void head::abort_children(job_id parent) {
+    for (const auto& [id, each] : jobs_) {
+        if (each.job && each.job->parent() && each.job->parent()->job == parent) {
+            each.job->abort("the job that created it was ended");
+        }
+    }
+}
+
+/// Once nobody has a handle on a job: one that was never started can never be, and one that has
+/// finished will never be asked about.
+void head::tidy(job_id id) {
+    const auto found = jobs_.find(id);
+    if (found == jobs_.end() || found->second.claims != 0) return;
+    const job_pointer job = found->second.job;
+    if (job && !job->is_finished()) {
+        if (!job->was_started()) job->abort("the job was never started");
+        return;
+    }
+    jobs_.erase(found);
+    forget(id);
+}
+
+void head::forget(job_id id) {
+    output_->end_job(id);
+    output_->forget_job(id);
+    rpc_->carrier().station().roster().forget(id);
+}
+
+task<> head::shut_down(job_id only) {
+    for (;;) {
+        std::vector<job_pointer> unfinished;
+        for (const auto& [id, each] : jobs_) {
+            if (!each.job || each.job->is_finished() || (only != any_job && only != id)) continue;
+            each.job->abort("the launcher was shut down");
+            unfinished.push_back(each.job);
+        }
+        if (unfinished.empty()) break;
+        for (const job_pointer& each : unfinished) co_await each->wait();
+    }
+    co_await rpc_->call(head_name, stop_daemon{only});
+}
+
+}  // namespace sideband::launch

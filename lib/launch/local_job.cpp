@@ -1,0 +1,260 @@
+#include "local_job.hpp"
+
+#include <csignal>
+
+#include <fmt/format.h>
+
+#include <sideband/io/signals.hpp>
+#include <sideband/io/timers.hpp>
+#include <sideband/launch/session.hpp>
+
+#include "placement.hpp"
+
+namespace sideband::launch {
+namespace {
+
+using kind = rank_event::kind;
+
+void set_variable(std::vector<std::string>& environment,
+                  const std::pair<std::string, std::string>& variable) {
+    const std::string start = variable.first + '=';
+    std::erase_if(environment, [&](const std::string& each) { return each.starts_with(start); });
+    environment.push_back(start + variable.second);
+}
+
+std::string system_message(int number) { return std::generic_category().message(number); }
+
+}  // namespace
+
+local_job::local_job(const daemon_parts& parts, job_id id, job_order order)
+    : parts_(&parts), id_(id), order_(std::move(order)), tasks_(loop()) {
+    const job_spec& spec = order_.spec;
+    const auto count = static_cast<std::size_t>(spec.checked_size());
+    io::host& host = loop().backend().host();
+    // Two streams and a control link for each rank, and both ends of its input until it starts.
+    constexpr std::size_t spare = 16;
+    host.reserve_descriptors((count * (spec.input_rank == any_rank ? 4 : 3)) + spare);
+    if (spec.bind_to != binding::none) {
+        cpu_groups_ = host.cpu_groups(spec.bind_to == binding::core ? io::cpu_group::core
+                                                                    : io::cpu_group::numa);
+    }
+    ranks_.reserve(count);
+    for (const program& each : spec.programs) {
+        for (int i = 0; i < each.count; ++i) ranks_.emplace_back().runs = &each;
+    }
+    running_ = writing_ = size();
+}
+
+task<> local_job::open_input() {
+    io::backend& backend = loop().backend();
+    for (int rank = 0; rank < size(); ++rank) {
+        if (order_.spec.input_rank != rank && order_.spec.input_rank != any_rank) continue;
+        const auto [ours, theirs] = backend.host().make_pipe(io::interest::write);
+        at(rank).input = io::descriptor(backend, theirs);
+        io::file pipe(backend, {ours}, fmt::format("the input of rank {}", rank));
+        const iof::route opened = co_await parts_->streams->publish(
+            {id_, rank}, iof::stream::in, iof::role::sink, std::move(pipe));
+        at(rank).input_route = opened;
+    }
+}
+
+void local_job::start(std::shared_ptr<io::keeper> keeper) {
+    keeper_ = std::move(keeper);
+    may_begin_ = true;
+    changed_.notify_all();
+}
+
+void local_job::fail_to_start(const error& cause) {
+    cannot_start_ = cause;
+    start(nullptr);
+}
+
+task<> local_job::run() {
+    while (!may_begin_ && !is_ending_) co_await changed_.wait();
+    for (int rank = 0; rank < size(); ++rank) {
+        const result<> spawned = co_await as_result(spawn(rank));
+        if (!spawned && !at(rank).has_ended) {
+            const bool is_system = spawned.code().category() == std::generic_category();
+            report_unstarted(rank, is_system ? spawned.code().value() : EIO,
+                             spawned.error().what());
+        }
+        at(rank).input.close();
+        tasks_.spawn(await_output(rank));
+    }
+    has_spawned_all_ = true;
+    changed_.notify_all();
+
+    while (running_ != 0) co_await changed_.wait();
+    co_await as_result(with_timeout(await_stragglers(), order_.spec.grace));
+    if (keeper_) co_await order(keeper_->release(children(any_rank)));
+    for (const rank_state& each : ranks_) {
+        if (each.input_route) each.input_route->stop();
+        for (const iof::route& output : each.outputs) output.stop();
+    }
+    while (writing_ != 0) co_await changed_.wait();
+    parts_->rpc->notify(head_name, report_cleared{id_});
+}
+
+/// What the ranks left behind may finish writing or, if it has been told to end, finish ending.
+task<> local_job::await_stragglers() {
+    while (!was_killed_ && (writing_ != 0 || (is_ending_ && groups_ != 0)))
+        co_await changed_.wait();
+}
+
+task<> local_job::spawn(int rank) {
+    if (cannot_start_) throw error(*cannot_start_);
+    if (is_ending_ || at(rank).is_doomed || !keeper_)
+        throw system_failure(ECANCELED, "it was ended first");
+    const job_spec& spec = order_.spec;
+    const io::descriptor out = co_await open_output(rank, iof::stream::out, spec.output_terminal);
+    io::descriptor err;
+    if (!spec.merge_stderr) err = co_await open_output(rank, iof::stream::err, spec.error_terminal);
+
+    const io::child_spec child = spec_for(rank);
+    const std::array streams{at(rank).input.number(), out.number(), (err ? err : out).number()};
+    const std::shared_ptr<io::keeper> keeper = keeper_;
+    if (!keeper) throw system_failure(ECANCELED, "it was ended first");
+    at(rank).was_spawned = true;
+    co_await keeper->spawn(name{id_, rank}.bits(), child, streams);
+}
+
+/// Publishes our end of a new pipe or terminal, and gives the child's.
+task<io::descriptor> local_job::open_output(int rank, iof::stream which,
+                                            std::optional<io::terminal_size> terminal) {
+    io::backend& backend = loop().backend();
+    auto ends = terminal ? backend.host().make_terminal(*terminal) : std::nullopt;
+    if (!ends) ends = backend.host().make_pipe(io::interest::read);
+    io::descriptor theirs(backend, (*ends)[1]);
+    io::file ours(backend, {(*ends)[0]}, fmt::format("the {} of rank {}", to_string(which), rank));
+    const iof::route opened =
+        co_await parts_->streams->publish({id_, rank}, which, iof::role::source, std::move(ours));
+    at(rank).outputs.push_back(opened);
+    co_return theirs;
+}
+
+std::string local_job::directory_of(const program& runs) const {
+    if (runs.directory.empty()) return order_.directory;
+    return runs.directory.starts_with('/') ? runs.directory
+                                           : order_.directory + '/' + runs.directory;
+}
+
+io::child_spec local_job::spec_for(int rank) const {
+    const program& runs = *ranks_[static_cast<std::size_t>(rank)].runs;
+    io::child_spec child{.command = runs.command,
+                         .environment = order_.environment,
+                         .directory = directory_of(runs),
+                         .origin = order_.directory};
+    if (!runs.directory.empty()) set_variable(child.environment, {"PWD", child.directory});
+    for (const auto& each : runs.variables) set_variable(child.environment, each);
+    const placement place{{id_, rank}, size(), parts_->session};
+    for (const auto& each : place.variables()) set_variable(child.environment, each);
+    if (!cpu_groups_.empty())
+        child.cpus = cpu_groups_[static_cast<std::size_t>(rank) % cpu_groups_.size()];
+    return child;
+}
+
+task<> local_job::await_output(int rank) {
+    for (const iof::route& each : at(rank).outputs) {
+        const result<> ended = co_await as_result(each.done());
+        if (!ended) loop().log(layer::iof, log_level::warn, "{}", ended.error().what());
+    }
+    // It must not come first, even for a rank that never wrote.
+    while (!at(rank).has_started && !at(rank).has_ended) co_await changed_.wait();
+    report(rank, kind::output_complete, 0);
+}
+
+std::vector<io::child_id> local_job::children(int rank) const {
+    if (rank != any_rank) return {name{id_, rank}.bits()};
+    std::vector<io::child_id> all;
+    all.reserve(ranks_.size());
+    for (int each = 0; each < size(); ++each) all.push_back(name{id_, each}.bits());
+    return all;
+}
+
+/// If the keeper has died, so has all that the order was about.
+task<> local_job::order(task<> given) {
+    const std::shared_ptr<io::keeper> kept = keeper_;
+    const result<> outcome = co_await as_result(std::move(given));
+    if (outcome.code() != errc::peer_lost) outcome.throw_if_failed();
+}
+
+task<> local_job::signal(int rank, int number) {
+    // Nothing more need start. Any other signal waits until all ranks are there to get it.
+    if (number == SIGKILL && rank == any_rank) was_killed_ = is_ending_ = true;
+    while (may_begin_ && !has_spawned_all_) co_await changed_.wait();
+    changed_.notify_all();
+    if (keeper_) co_await order(keeper_->signal(children(rank), number));
+}
+
+task<> local_job::end(int rank, int number) {
+    (rank == any_rank ? is_ending_ : at(rank).is_doomed) = true;
+    tasks_.spawn(kill_after_grace(rank));
+    if (number != 0) co_await signal(rank, number);
+    // A stopped process would not act on it.
+    co_await signal(rank, SIGCONT);
+}
+
+task<> local_job::kill_after_grace(int rank) {
+    co_await sleep_for(order_.spec.grace);
+    co_await signal(rank, SIGKILL);
+}
+
+void local_job::on_event(const io::child_event& event) {
+    const int rank = name::from_bits(event.child).rank;
+    const program& runs = *at(rank).runs;
+    using child = io::child_event::kind;
+    switch (event.what) {
+    case child::started: ++groups_; return report(rank, kind::started, event.value);
+    case child::cannot_enter:
+        // Only a missing program is "not found".
+        return report_unstarted(
+            rank, event.value == ENOENT ? ENOTDIR : event.value,
+            fmt::format("cannot enter {}: {}", directory_of(runs), system_message(event.value)));
+    case child::cannot_execute:
+        return report_unstarted(
+            rank, event.value, fmt::format("{}: {}", runs.command[0], system_message(event.value)));
+    case child::exited:
+        return report(rank, kind::exited, event.value,
+                      fmt::format("exited with status {}", event.value));
+    case child::signalled:
+        return report(
+            rank, kind::signalled, event.value,
+            fmt::format("was killed by signal {} ({})", event.value, io::signal_name(event.value)));
+    case child::group_empty: --groups_; return changed_.notify_all();
+    }
+}
+
+void local_job::on_keeper_lost(const io::keeper* lost) {
+    if (keeper_.get() != lost) return;
+    keeper_ = nullptr;
+    was_killed_ = true;
+    for (int rank = 0; rank < size(); ++rank) {
+        if (at(rank).has_ended || !at(rank).was_spawned) continue;
+        if (at(rank).has_started) {
+            report(rank, kind::signalled, SIGKILL,
+                   "was killed, because its daemon's process keeper was");
+        } else {
+            report_unstarted(rank, EIO, "its daemon's process keeper was killed");
+        }
+    }
+    changed_.notify_all();
+}
+
+void local_job::report_unstarted(int rank, int cause, std::string_view why) {
+    report(rank, kind::failed_to_start, cause, fmt::format("could not start: {}", why));
+}
+
+void local_job::report(int rank, kind what, int value, std::string cause) {
+    if (what == kind::started) {
+        at(rank).has_started = true;
+    } else if (what == kind::output_complete) {
+        --writing_;
+    } else {
+        at(rank).has_ended = true;
+        --running_;
+    }
+    parts_->rpc->notify(head_name, report_event{id_, {rank, what, value, std::move(cause)}});
+    changed_.notify_all();
+}
+
+}  // namespace sideband::launch

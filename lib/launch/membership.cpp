@@ -1,0 +1,83 @@
+#include "membership.hpp"
+
+#include <fmt/format.h>
+
+#include <sideband/oob/activity.hpp>
+
+namespace sideband::launch {
+
+membership::membership(endpoint& self, const session& daemon)
+    : self_(&self),
+      rpc_(self, [](name /*destination*/) { return head_name; }),
+      tasks_(self.loop()) {
+    self.set_contact(daemon.head());
+    self.station().use_directory(*this);
+    rpc_.serve<survey_rank>([&self](name /*head*/, survey_rank) { return oob::survey(self); });
+}
+
+task<> membership::join() {
+    const join_job request{self_->contact()};
+    const auto joined = co_await as_result(rpc_.call(head_name, request));
+    if (!joined) {
+        throw error(
+            joined.code(),
+            fmt::format("cannot join the job as {}, which only one program may do, once: {}",
+                        self_->id(), joined.error().what()));
+    }
+    parent_ = *joined;
+    if (!parent_) co_return;
+    self_->station().roster().meet(*parent_);
+    watch_departures(parent_->job);
+}
+
+task<> membership::plead() {
+    const std::optional<name> lost = self_->station().roster().last_told();
+    if (lost && lost->job == self_->id().job)
+        co_await as_result(rpc_.call(head_name, plead_loss{*lost}));
+}
+
+void membership::relate(job_facts other) {
+    for (int rank = 0; rank < other.size; ++rank) self_->station().roster().meet({other.id, rank});
+    watch_departures(other.id);
+}
+
+task<contact> membership::locate(name peer) {
+    auto found = co_await as_result(rpc_.call(head_name, locate_rank{peer}));
+    if (found.code() == errc::not_found) {
+        throw error(errc::addressee_unknown,
+                    fmt::format("no address is known for {}: {}", peer, found.error().what()),
+                    peer);
+    }
+    co_return std::move(*found);
+}
+
+void membership::watch_departures(job_id job) {
+    if (job == any_job) job = self_->id().job;
+    if (job < first_tool_job && watched_.insert(job).second) tasks_.spawn(follow(job));
+}
+
+task<> membership::follow(job_id job) {
+    oob::station& station = self_->station();
+    job_facts facts{job, station.roster().job_size()};
+    // Another job must be kept known until we have heard of all its ranks.
+    oob::lease claim;
+    try {
+        if (job != self_->id().job) {
+            claim = rpc_.make_lease(head_name);
+            facts = co_await rpc_.call(head_name, find_job{claim.id(), job});
+            relate(facts);
+        }
+        for (std::uint64_t known = 0; known < static_cast<std::uint64_t>(facts.size);) {
+            const auto news = co_await rpc_.call(head_name, fetch_departures{job, known});
+            for (const departure& each : news) station.notice_departure({job, each.rank}, each.how);
+            known += news.size();
+        }
+    } catch (const error& failure) {
+        if (failure.code() == errc::closed) co_return;
+        // The job is long gone or never was, or the head is, and no rank outlives that.
+        station.notice_job_gone(job, failure.what());
+        watched_.erase(job);
+    }
+}
+
+}  // namespace sideband::launch

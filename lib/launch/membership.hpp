@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <unordered_set>
+
+#include <sideband/core/scope.hpp>
+#include <sideband/launch/session.hpp>
+
+#include "protocol.hpp"
+
+namespace sideband::launch {
+
+/// A rank's tie to its daemon. Addresses and deaths are fetched only when the rank has a use for
+/// them, so that starting a job costs the same for each rank however many there are.
+class membership final : oob::directory {
+public:
+    membership(endpoint& self, const session& daemon);
+
+    task<> join();
+
+    /// Tells the head whose loss this rank was last told of, if any.
+    task<> plead();
+
+    /// Counts a job's ranks among those that a wildcard receive may be waiting for.
+    void relate(job_facts other);
+
+    [[nodiscard]] oob::rpc& rpc() noexcept { return rpc_; }
+    [[nodiscard]] std::optional<name> parent() const noexcept { return parent_; }
+
+private:
+    task<contact> locate(name peer) override;
+    [[nodiscard]] bool oversees(name peer) const noexcept override {
+        return peer.job < first_tool_job;
+    }
+    void watch_departures(job_id job) override;
+    task<> follow(job_id job);
+
+    endpoint* self_;
+    oob::rpc rpc_;
+    std::optional<name> parent_;
+    std::unordered_set<job_id> watched_;
+    scope tasks_;
+};
+
+}  // namespace sideband::launch

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <sideband/core/name.hpp>
+
+namespace sideband::launch {
+
+/// What a daemon tells a rank about itself, through its environment.
+struct placement {
+    name self{1, 0};
+    int size = 1;
+    std::string session;  ///< Its daemon's directory; empty if nothing launched it.
+
+    /// Throws `invalid_argument`, naming the variable, if they make no sense.
+    static placement from_environment(std::span<const std::string> environment);
+
+    [[nodiscard]] std::vector<std::pair<std::string, std::string>> variables() const;
+};
+
+}  // namespace sideband::launch

@@ -1,0 +1,51 @@
+#include <sideband/launcher.hpp>
+
+#include "launch/access.hpp"
+
+namespace sideband {
+
+using launch::head_name;
+
+launcher::launcher(std::unique_ptr<launch::access> way) noexcept : access_(std::move(way)) {}
+launcher::~launcher() = default;
+
+iof::client& launcher::iof() noexcept { return access_->streams(); }
+
+task<job> launcher::create(job_spec spec) {
+    oob::rpc& rpc = access_->rpc();
+    io::backend& backend = rpc.carrier().loop().backend();
+    auto claim = std::make_shared<oob::lease>(rpc.make_lease(head_name));
+    const launch::create_job request{
+        claim->id(), {std::move(spec), backend.environment(), backend.host().current_directory()}};
+    const launch::job_facts made = co_await rpc.call(head_name, request);
+    access_->on_created(made);
+    co_return job(rpc, std::move(claim), made.id, made.size);
+}
+
+task<job> launcher::launch(job_spec spec) {
+    job made = co_await create(std::move(spec));
+    co_await made.start();
+    co_return made;
+}
+
+task<job> launcher::find(job_id id) {
+    oob::rpc& rpc = access_->rpc();
+    auto claim = std::make_shared<oob::lease>(rpc.make_lease(head_name));
+    const launch::job_facts found = co_await rpc.call(head_name, launch::find_job{claim->id(), id});
+    co_return job(rpc, std::move(claim), found.id, found.size);
+}
+
+task<std::vector<job_summary>> launcher::jobs() {
+    return access_->rpc().call(head_name, launch::list_jobs{});
+}
+
+task<> launcher::shutdown() {
+    co_await access_->rpc().call(head_name, launch::shut_down{any_job});
+    co_await iof().flush();
+}
+
+task<> launcher::shutdown(const job& only) {
+    return access_->rpc().call(head_name, launch::shut_down{only.id()});
+}
+
+}  // namespace sideband

@@ -1,0 +1,116 @@
+#include <cstdio>
+
+#include <fmt/format.h>
+
+#include <sideband/launcher.hpp>
+#include <sideband/node.hpp>
+
+#include "iof/remote_hub.hpp"
+#include "launch/access.hpp"
+#include "launch/membership.hpp"
+#include "launch/placement.hpp"
+
+namespace sideband {
+namespace {
+
+/// A rank that has failed must not hold up the news for a reader that is slow.
+constexpr duration patience_after_failure = std::chrono::seconds(2);
+
+class rank_access final : public launch::access {
+public:
+    explicit rank_access(launch::membership& member)
+        : member_(&member),
+          hub_(member.rpc(), launch::head_name),
+          streams_(member.rpc().carrier().loop(), hub_) {}
+
+    oob::rpc& rpc() noexcept override { return member_->rpc(); }
+    iof::client& streams() noexcept override { return streams_; }
+    void on_created(launch::job_facts made) override { member_->relate(made); }
+
+private:
+    launch::membership* member_;
+    iof::remote_hub hub_;
+    iof::client streams_;
+};
+
+void complain(std::string_view who, const char* what) noexcept {
+    // Nothing more can be done if standard error fails too.
+    static_cast<void>(std::fputs(fmt::format("sideband: {}{}\n", who, what).c_str(), stderr));
+}
+
+task<int> live(io::loop& loop, const std::function<task<int>(node&)>& body) {
+    const std::unique_ptr<node> self = co_await node::join(loop);
+    const std::string who = fmt::format("rank {}: ", self->rank());
+    std::optional<int> status;
+    try {
+        status = co_await body(*self);
+    } catch (const std::exception& failure) {
+        complain(who, failure.what());
+    }
+    // Before anyone hears that we have left, in case the job is then ended.
+    static_cast<void>(std::fflush(stdout));
+    const duration limit = status ? duration::max() : patience_after_failure;
+    const result<> left = co_await as_result(with_timeout(self->leave(status != 0), limit));
+    if (left || !status) co_return status.value_or(1);
+    complain(who, left.error().what());
+    co_return status == 0 ? 1 : *status;
+}
+
+}  // namespace
+
+node::node(io::loop& loop, const launch::placement& place, const secret& key)
+    : endpoint(loop, place.self, key, place.session.empty() ? "" : "127.0.0.1:0",
+               {.job_size = place.size}) {}
+
+node::~node() = default;
+
+task<std::unique_ptr<node>> node::join(io::loop& loop) {
+    const auto place = launch::placement::from_environment(loop.backend().environment());
+    const launch::session daemon{place.session};
+    const bool is_alone = place.session.empty();
+    std::unique_ptr<node> self(
+        new node(loop, place, is_alone ? secret::generate() : daemon.read_secret(loop)));
+    if (is_alone) co_return self;
+    self->membership_ = std::make_unique<launch::membership>(*self, daemon);
+    co_await self->membership_->join();
+    co_return self;
+}
+
+std::optional<name> node::parent() const noexcept {
+    return membership_ ? membership_->parent() : std::nullopt;
+}
+
+launcher& node::launcher() {
+    if (!membership_) {
+        throw error(errc::not_supported,
+                    "this needs a head: start the program with `sideband run`");
+    }
+    if (!launcher_)
+        launcher_ =
+            std::make_unique<sideband::launcher>(std::make_unique<rank_access>(*membership_));
+    return *launcher_;
+}
+
+iof::client& node::iof() { return launcher().iof(); }
+
+task<> node::leave(bool failing) {
+    if (failing && membership_) co_await membership_->plead();
+    result<> flushed;
+    if (launcher_ && iof().has_routes()) flushed = co_await as_result(iof().flush());
+    co_await close();
+    flushed.throw_if_failed();
+}
+
+int detail::run_node(const settings& chosen, const std::function<task<int>(node&)>& body) noexcept {
+    try {
+        io::loop loop(chosen);
+        return loop.run(live(loop, body));
+    } catch (const std::exception& failure) {
+        complain("", failure.what());
+    } catch (...) {
+        complain("", "an exception of an unknown type escaped");
+    }
+    return 1;
+}
+
+}  // namespace sideband

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <sideband/io/loop.hpp>
+
+#include "options.hpp"
+
+namespace sideband::command {
+
+/// Each gives the exit status.
+task<int> run(io::loop& loop, run_options chosen);
+task<int> inspect(io::loop& loop, tool_options chosen);
+
+/// Writes without blocking the loop, and fails if it cannot.
+task<> print(io::loop& loop, int descriptor, std::string text);
+
+/// The words as one line, with those that are not plain in quotes.
+std::string quote_command(const std::vector<std::string>& words);
+
+}  // namespace sideband::command

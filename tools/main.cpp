@@ -1,0 +1,63 @@
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <sideband/io/file.hpp>
+
+#include "commands.hpp"
+
+namespace sideband::command {
+
+task<> print(io::loop& loop, int descriptor, std::string text) {
+    io::file to = io::file::borrow(loop.backend(), descriptor, io::interest::write);
+    co_await to.write_all(to_bytes(text));
+}
+
+std::string quote_command(const std::vector<std::string>& words) {
+    std::string line;
+    for (const std::string& word : words) {
+        const bool is_plain = !word.empty() && std::ranges::all_of(word, [](unsigned char letter) {
+            return letter > ' ' && letter != '"' && letter != '\'' && letter != '\\' &&
+                   letter != 0x7f;
+        });
+        line += (line.empty() ? "" : " ") + (is_plain ? word : fmt::format("{:?}", word));
+    }
+    return line;
+}
+
+namespace {
+
+int dispatch(std::span<char* const> arguments) {
+    // If one of these were closed, a socket of ours would take its number and get its traffic.
+    for (int each = 0; each <= STDERR_FILENO; ++each) {
+        if (::fcntl(each, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
+    }
+    auto chosen = parse_command_line(arguments);
+    if (const int* status = std::get_if<int>(&chosen)) return *status;
+
+    settings preferred;
+    // The ranks have more use for the cores.
+    if (std::holds_alternative<run_options>(chosen)) preferred.spin = duration::zero();
+    io::loop loop(preferred);
+    if (auto* options = std::get_if<run_options>(&chosen))
+        return loop.run(run(loop, std::move(*options)));
+    return loop.run(inspect(loop, std::get<tool_options>(std::move(chosen))));
+}
+
+}  // namespace
+}  // namespace sideband::command
+
+int main(int count, char** arguments) {
+    try {
+        return sideband::command::dispatch({arguments, static_cast<std::size_t>(count)});
+    } catch (const sideband::error& failure) {
+        if (failure.code() == std::errc::broken_pipe) return 128 + SIGPIPE;
+        fmt::print(stderr, "sideband: {}\n", failure.what());
+        return failure.code() == sideband::errc::invalid_argument ? sideband::command::usage_status
+                                                                  : 1;
+    }
+}

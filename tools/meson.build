@@ -1,0 +1,11 @@
+sideband_command = executable(
+  'sideband',
+  'inspect.cpp',
+  'json.cpp',
+  'main.cpp',
+  'options.cpp',
+  'run.cpp',
+  dependencies: [sideband_dep, json_dep, dependency('CLI11', include_type: 'system')],
+  cpp_args: '-DSIDEBAND_VERSION="@0@"'.format(meson.project_version()),
+  install: true,
+)

@@ -1,0 +1,200 @@
+#include "options.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <functional>
+
+#include <CLI/CLI.hpp>
+#include <fmt/format.h>
+
+#include <sideband/core/error.hpp>
+#include <sideband/core/setting.hpp>
+#include <sideband/io/signals.hpp>
+
+namespace sideband::command {
+namespace {
+
+using text = const std::string&;
+
+[[noreturn]] void refuse(const std::string& why) { throw error(errc::invalid_argument, why); }
+
+int parse_rank(text given) {
+    const int rank = text_form<int>::parse(given);
+    if (rank < 0) refuse("a rank cannot be negative");
+    return rank;
+}
+
+/// Reads "all", "none" or a list such as "0,4-7".
+std::function<bool(name)> parse_ranks(text given) {
+    if (given == "all") return {};
+    std::vector<std::pair<int, int>> ranges;
+    for (text item : text_form<std::vector<std::string>>::parse(given == "none" ? "" : given)) {
+        const std::size_t dash = item.find('-');
+        ranges.emplace_back(parse_rank(item.substr(0, dash)), parse_rank(item.substr(dash + 1)));
+        if (ranges.back().first > ranges.back().second) refuse("a range must rise");
+    }
+    return [ranges](name who) {
+        return std::ranges::any_of(
+            ranges, [&](auto each) { return each.first <= who.rank && who.rank <= each.second; });
+    };
+}
+
+std::pair<std::string, std::string> parse_variable(text given) {
+    if (const std::size_t equals = given.find('='); equals != std::string::npos) {
+        return {given.substr(0, equals), given.substr(equals + 1)};
+    }
+    if (const char* value = std::getenv(given.c_str())) return {given, value};
+    refuse("it is not set here; give NAME=VALUE");
+}
+
+/// An option whose each value is given to `take`, which may throw an `error`.
+CLI::Option* add_value(CLI::App& to, text names, text kind, text help,
+                       const std::function<void(text)>& take) {
+    const auto take_each = [take, names](const CLI::results_t& values) {
+        for (text value : values) {
+            try {
+                take(value);
+            } catch (const error& problem) {
+                throw CLI::ValidationError(
+                    fmt::format("bad value '{}' for {}: {}", value, names, problem.what()));
+            }
+        }
+        return true;
+    };
+    return to.add_option(names, take_each, help)
+        ->type_name(kind)
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+}
+
+void add_style_options(CLI::App& to, iof::format& style) {
+    to.add_flag("--label", style.labelled, "Start each line with [RANK]");
+    to.add_flag("--timestamp", style.timestamped, "Start each line with the time, in UTC");
+    add_value(to, "--show", "RANKS", "Show only these ranks' output: 0,4-7 or none",
+              [&](text given) { style.show(parse_ranks(given)); });
+    add_value(to, "--output", "text|json", "With json, an object for each line, on standard output",
+              [&](text given) {
+                  if (given != "text" && given != "json") refuse("expected text or json");
+                  style.json(given == "json");
+              });
+}
+
+CLI::App& add_run(CLI::App& app, run_options& chosen) {
+    CLI::App& run =
+        *app.add_subcommand("run", "Start a job: sideband run [OPTIONS] [--] PROGRAM [ARGUMENTS]");
+    job_spec& spec = chosen.spec;
+    spec.input_rank = 0;
+    auto* count = add_value(run, "-n", "N", "The number of ranks (1)", [&](text given) {
+        chosen.defaults.count = text_form<int>::parse(given);
+    });
+    run.add_option("--job", chosen.job_file, "Take the programs from a JSON file")
+        ->type_name("FILE")
+        ->excludes(count);
+    add_value(run, "-x", "NAME[=VALUE]", "Set a variable in each rank; they inherit the rest",
+              [&](text given) { chosen.defaults.variables.push_back(parse_variable(given)); });
+    run.add_option("--wdir", chosen.defaults.directory, "The ranks' working directory")
+        ->type_name("DIR");
+    add_value(run, "--bind-to", "core|numa|none", "Bind ranks to these in turn (none)",
+              [&](text given) {
+                  if (given != "core" && given != "numa" && given != "none")
+                      refuse("expected core, numa or none");
+                  spec.bind_to = given == "core"   ? binding::core
+                                 : given == "numa" ? binding::numa
+                                                   : binding::none;
+              });
+    run.add_flag("--keep-going", spec.keep_going, "Let the other ranks carry on when one fails");
+    add_value(run, "--grace", "TIME", "The time between SIGTERM and SIGKILL (2s)",
+              [&](text given) { spec.grace = text_form<duration>::parse(given); });
+    add_value(run, "--timeout", "TIME", "End the job after this long, with status 124",
+              [&](text given) { spec.timeout = text_form<duration>::parse(given); });
+    add_value(run, "--stdin", "RANK|all|none", "Who gets standard input (0)", [&](text given) {
+        spec.input_rank.reset();
+        if (given != "none") spec.input_rank = given == "all" ? any_rank : parse_rank(given);
+    });
+    add_style_options(run, chosen.style);
+    run.add_flag("--merge-stderr", spec.merge_stderr,
+                 "Send each rank's standard error to its output");
+    run.add_option("--output-dir", chosen.output_dir, "Also write a file for each rank and stream")
+        ->type_name("DIR");
+    run.add_flag("--dry-run", chosen.dry_run, "Print what would run, and stop");
+    return run;
+}
+
+void add_tools(CLI::App& app, tool_options& chosen) {
+    using verb = tool_options::verb;
+    const auto add = [&](verb what, text word, text help) -> CLI::App& {
+        return *app.add_subcommand(word, help)->callback([&chosen, what] { chosen.what = what; });
+    };
+    const auto with_json = [&](CLI::App& to) -> CLI::App& {
+        to.add_flag("--json", chosen.as_json, "Print JSON");
+        return to;
+    };
+    const auto with_job = [&](CLI::App& to) -> CLI::App& {
+        to.add_option("JOB", chosen.job, "As `sideband ps` lists it; not needed if there is one");
+        add_value(to, "--rank", "RANK", "Only this rank",
+                  [&](text given) { chosen.rank = parse_rank(given); });
+        return to;
+    };
+    with_json(add(verb::ps, "ps", "List your running jobs"));
+    with_json(with_job(
+        add(verb::status, "status", "Say what each rank is doing, and whom it waits for")));
+    CLI::App& logs = with_job(add(verb::logs, "logs", "Print a job's recent output"));
+    logs.add_flag("-f,--follow", chosen.follows, "Go on until the job ends");
+    add_style_options(logs, chosen.style);
+    CLI::App& signal = add(verb::signal, "signal", "Send a signal to a job or a rank");
+    add_value(signal, "SIGNAL", "NAME", "Such as USR1 or 10", [&](text given) {
+        chosen.signal = io::parse_signal(given);
+    })->required();
+    with_job(signal);
+    with_job(add(verb::kill, "kill", "End a job or a rank: SIGTERM, then SIGKILL after its grace"));
+    with_json(add(verb::settings, "settings", "List the settings and their values"));
+}
+
+/// Where our options end. The parser never sees what follows, so nothing of it can be altered.
+std::size_t end_of_options(const CLI::App& run, const std::vector<std::string>& words) {
+    std::size_t at = 1;
+    while (at < words.size() && words[at].size() > 1 && words[at][0] == '-' && words[at] != "--") {
+        const CLI::Option* known = run.get_option_no_throw(words[at]);
+        at += known != nullptr && known->get_items_expected_max() > 0 ? 2 : 1;
+    }
+    return std::min(at, words.size());
+}
+
+}  // namespace
+
+std::variant<int, run_options, tool_options> parse_command_line(std::span<char* const> arguments) {
+    CLI::App app("Starts parallel jobs, and looks into those that run.", "sideband");
+    app.set_version_flag("--version", "sideband " SIDEBAND_VERSION);
+    app.require_subcommand(1);
+    app.failure_message([](const CLI::App*, const CLI::Error& problem) {
+        return fmt::format("sideband: {}\nSee `sideband --help` and `sideband COMMAND --help`.\n",
+                           problem.what());
+    });
+    std::vector<std::string> words(arguments.begin() + 1, arguments.end());
+    const bool is_run = !words.empty() && words[0] == "run";
+    run_options run;
+    tool_options tool;
+    const CLI::App& run_command = add_run(app, run);
+    if (!is_run) add_tools(app, tool);
+
+    std::vector<std::string>& command = run.defaults.command;
+    if (is_run) {
+        const auto end =
+            words.begin() + static_cast<std::ptrdiff_t>(end_of_options(run_command, words));
+        command.assign(end != words.end() && *end == "--" ? end + 1 : end, words.end());
+        words.erase(end, words.end());
+    }
+    try {
+        std::ranges::reverse(words);
+        app.parse(words);
+        if (is_run && command.empty() == run.job_file.empty()) {
+            throw CLI::ValidationError("give either a program or --job FILE");
+        }
+    } catch (const CLI::ParseError& problem) {
+        return app.exit(problem) == 0 ? 0 : usage_status;
+    }
+    if (!is_run) return tool;
+    if (run.job_file.empty()) run.spec.programs.push_back(run.defaults);
+    return run;
+}
+
+}  // namespace sideband::command

@@ -1,0 +1,214 @@
+#include <algorithm>
+#include <csignal>
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <sideband/sideband.hpp>
+
+#include "commands.hpp"
+#include "json.hpp"
+
+namespace sideband::command {
+namespace {
+
+constexpr std::size_t largest_job_file = std::size_t{16} << 20U;
+
+/// How much output `sideband logs` can show.
+constexpr std::size_t log_bytes = std::size_t{1} << 20U;
+
+constexpr std::array relayed_signals{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP};
+
+std::string describe_plan(const job_spec& spec, const std::string& host) {
+    std::string plan;
+    int rank = 0;
+    for (const program& each : spec.programs) {
+        std::vector<std::string> words;
+        for (const auto& [variable, value] : each.variables)
+            words.push_back(fmt::format("{}={}", variable, value));
+        words.insert(words.end(), each.command.begin(), each.command.end());
+        const std::string place =
+            each.directory.empty() ? "" : " in " + quote_command({each.directory});
+        for (int i = 0; i < each.count; ++i) {
+            plan += fmt::format("rank {} on {}{}: {}\n", rank++, host, place, quote_command(words));
+        }
+    }
+    return plan;
+}
+
+/// One job under the command, with any that its ranks create.
+class supervisor {
+public:
+    supervisor(io::loop& loop, run_options chosen)
+        : loop_(&loop),
+          chosen_(std::move(chosen)),
+          signals_(loop, relayed_signals),
+          launcher_(loop),
+          helpers_(loop) {}
+
+    task<int> run() {
+        const job main = co_await launcher_.create(chosen_.spec);
+        co_await connect_streams(main);
+        helpers_.spawn(relay_signals());
+        const auto [ended, abandoned] = co_await race(see_through(main), abandon_if_stalled());
+        co_return ended ? *ended : *abandoned;
+    }
+
+private:
+    task<> connect_streams(const job& main) {
+        iof::client& streams = launcher_.iof();
+        io::host& host = loop_->backend().host();
+        chosen_.style.main_job(main.id());
+        co_await streams.buffer(any_peer, log_bytes);
+        // One file must have one writer, or lines would mix.
+        if (chosen_.style.as_json || host.is_same_file(STDOUT_FILENO, STDERR_FILENO)) {
+            co_await add_sink(
+                streams.pull(any_peer, iof::out_and_err(), STDOUT_FILENO, chosen_.style));
+        } else {
+            co_await add_sink(
+                streams.pull(any_peer, iof::stream::out, STDOUT_FILENO, chosen_.style));
+            co_await add_sink(
+                streams.pull(any_peer, iof::stream::err, STDERR_FILENO, chosen_.style));
+        }
+        if (!chosen_.output_dir.empty()) {
+            host.reserve_descriptors(std::size_t{6} * static_cast<std::size_t>(main.size()));
+            co_await add_sink(
+                streams.record(any_peer, iof::out_and_err(), chosen_.output_dir, main.id()));
+        }
+        if (!chosen_.spec.input_rank) co_return;
+        const iof::route input = co_await streams.push(STDIN_FILENO, main.all());
+        helpers_.spawn(watch(input));
+    }
+
+    task<> add_sink(task<iof::route> opening) {
+        const iof::route sink = co_await opening;
+        sinks_.push_back(sink);
+        helpers_.spawn(watch(sink));
+    }
+
+    /// A job whose output is lost, or whose input is cut short, is not worth going on with.
+    task<> watch(iof::route watched) {
+        const result<> ended = co_await as_result(watched.done());
+        // Input that comes when no rank is left to read it is no fault.
+        if (ended || ended.code() == errc::not_found || stream_failure_) co_return;
+        stream_failure_ = ended.error();
+        co_await for_each_job([](const job& each) { return each.terminate(); });
+    }
+
+    task<int> see_through(job main) {
+        // The result says why, if a rank cannot start.
+        co_await as_result(main.start());
+        const job_result outcome = co_await main.wait();
+        for (bool is_over = false; !is_over;) {
+            const int waited = co_await for_each_job([](const job& each) { return each.wait(); });
+            is_over = waited == 0;
+        }
+        co_await as_result(launcher_.iof().flush());
+
+        int status = outcome.status;
+        std::string message = outcome.message;
+        if (stream_failure_ && !outcome.culprit) {
+            // As for any program, a reader that has had enough is not worth a message.
+            if (stream_failure_->code() == std::errc::broken_pipe) co_return 128 + SIGPIPE;
+            status = 1;
+            message = stream_failure_->what();
+        }
+        if (status != 0) {
+            const std::string report =
+                fmt::format("sideband: {}\n{}", message, describe(outcome.stuck, main.id()));
+            co_await as_result(print(*loop_, STDERR_FILENO, report));
+        }
+        co_return interrupts_ > 1 ? 128 + SIGINT : status;
+    }
+
+    /// Acts on each job that has not finished, and gives their count.
+    template <class Act>
+    task<int> for_each_job(Act act) {
+        const std::vector<job_summary> known = co_await launcher_.jobs();
+        int count = 0;
+        for (const job_summary& each : known) {
+            if (each.state == job_state::finished) continue;
+            ++count;
+            // It may finish meanwhile.
+            const result<job> found = co_await as_result(launcher_.find(each.id));
+            if (found) co_await as_result(act(*found));
+        }
+        co_return count;
+    }
+
+    task<> signal_all(int number) {
+        co_await for_each_job([number](const job& each) { return each.signal(number); });
+    }
+
+    task<> relay_signals() {
+        for (;;) {
+            const int number = co_await signals_.next();
+            if (number == SIGTSTP) {
+                co_await signal_all(SIGSTOP);
+                loop_->backend().host().stop_self();
+                co_await signal_all(SIGCONT);
+                continue;
+            }
+            if (number != SIGUSR1 && number != SIGUSR2) {
+                told_to_end_ = number;
+                told_.notify_all();
+            }
+            // Apart, since one that waits for the ranks to start must not hold up the next.
+            helpers_.spawn(signal_all(number == SIGINT && ++interrupts_ > 1 ? SIGKILL : number));
+        }
+    }
+
+    /// A reader that never reads must not keep alive a job that has been told to end. Gives the
+    /// status once the ranks have gone and their output has stopped moving.
+    task<int> abandon_if_stalled() {
+        co_await as_result(
+            with_timeout(told_.wait(), chosen_.spec.timeout.value_or(duration::max())));
+        for (std::optional<std::uint64_t> seen;;) {
+            const duration patience = interrupts_ > 1 ? duration::zero() : chosen_.spec.grace;
+            co_await sleep_for(std::min<duration>(patience, std::chrono::hours(1)) +
+                               std::chrono::milliseconds(200));
+            const std::vector<job_summary> known = co_await launcher_.jobs();
+            if (std::ranges::any_of(known, [](auto& each) { return each.running != 0; })) continue;
+            std::uint64_t moved = 0;
+            for (const iof::route& each : sinks_) moved += each.bytes_moved();
+            if (std::exchange(seen, moved) == moved) break;
+        }
+        co_return told_to_end_ != 0 ? 128 + told_to_end_ : job_result::timed_out;
+    }
+
+    io::loop* loop_;
+    run_options chosen_;
+    io::signal_stream signals_;
+    launcher launcher_;
+    std::vector<iof::route> sinks_;
+    std::optional<error> stream_failure_;
+    int interrupts_ = 0;
+    int told_to_end_ = 0;  ///< The last signal that usually means so.
+    condition told_;
+    scope helpers_;
+};
+
+}  // namespace
+
+task<int> run(io::loop& loop, run_options chosen) {
+    io::host& host = loop.backend().host();
+    job_spec& spec = chosen.spec;
+    if (!chosen.job_file.empty()) {
+        const buffer text = host.read_file(chosen.job_file, largest_job_file);
+        spec.programs = parse_job_file(text.text(), chosen.job_file, chosen.defaults);
+    }
+    if (chosen.dry_run) {
+        static_cast<void>(spec.checked_size());
+        co_await print(loop, STDOUT_FILENO, describe_plan(spec, host.host_name()));
+        co_return 0;
+    }
+    // As under nohup, which leaves it open for writing only.
+    if ((::fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) == O_WRONLY) spec.input_rank.reset();
+    spec.output_terminal = host.terminal_size_of(STDOUT_FILENO);
+    spec.error_terminal = host.terminal_size_of(STDERR_FILENO);
+    supervisor job(loop, std::move(chosen));
+    co_return co_await job.run();
+}
+
+}  // namespace sideband::command
