@@ -1,4 +1,14 @@
 examples = {}
-foreach name : ['custom_launcher', 'ring', 'spawn', 'task_farm', 'two_endpoints', 'word_count']
+foreach name : [
+  'business_cards',
+  'custom_launcher',
+  'discovery',
+  'ring',
+  'spawn',
+  'task_farm',
+  'two_endpoints',
+  'word_count',
+  'work_queue',
+]
   examples += {name: executable(name, name + '.cpp', dependencies: sideband_dep)}
 endforeach

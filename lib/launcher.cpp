@@ -11,6 +11,10 @@ launcher::~launcher() = default;
 
 iof::client& launcher::iof() noexcept { return access_->streams(); }
 
+registry::client launcher::registry() noexcept {
+    return registry::client({&access_->rpc(), head_name});
+}
+
 task<job> launcher::create(job_spec spec) {
     oob::rpc& rpc = access_->rpc();
     io::backend& backend = rpc.carrier().loop().backend();

@@ -14,7 +14,7 @@ namespace {
 struct owned_session : launch::session {
     explicit owned_session(io::loop& loop) : session(create(loop)), host(&loop.backend().host()) {}
     owned_session(owned_session&&) = delete;
-    ~owned_session() { host->remove_directory(directory); }
+    ~owned_session() { host->remove(directory); }
 
     io::host* host;
 };
@@ -26,9 +26,10 @@ public:
         : session_(loop),
           endpoint_(loop, launch::head_name, session_.read_secret(loop), session_.head().addresses),
           rpc_(endpoint_),
+          registry_(rpc_, session_.directory),
           streams_(loop, router_),
           daemon_({&rpc_, &streams_, session_.directory}),
-          head_(rpc_, router_) {
+          head_(rpc_, router_, registry_) {
         iof::serve_hub(rpc_, router_, [this](name set) { return streams_.drain_sources(set); });
     }
 
@@ -39,6 +40,7 @@ private:
     owned_session session_;
     endpoint endpoint_;
     oob::rpc rpc_;
+    registry::server registry_;
     iof::router router_;
     iof::client streams_;
     launch::daemon daemon_;

@@ -45,6 +45,19 @@ library_sources = files(
   'oob/secret.cpp',
   'oob/switchboard.cpp',
   'oob/switchboard_close.cpp',
+  'registry/client.cpp',
+  'registry/collective_client.cpp',
+  'registry/entry_set.cpp',
+  'registry/gatherings.cpp',
+  'registry/modex_client.cpp',
+  'registry/participant.cpp',
+  'registry/server.cpp',
+  'registry/store.cpp',
+  'registry/store_service.cpp',
+  'registry/table.cpp',
+  'registry/table_shelf.cpp',
+  'registry/transaction.cpp',
+  'registry/value.cpp',
   'iof/client.cpp',
   'iof/remote_hub.cpp',
   'iof/renderer.cpp',
@@ -67,6 +80,7 @@ library_sources = files(
   'launcher_head.cpp',
   'launcher_tool.cpp',
   'node.cpp',
+  'node_registry.cpp',
 )
 
 public_headers = include_directories('../include')

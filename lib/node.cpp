@@ -9,6 +9,7 @@
 #include "launch/access.hpp"
 #include "launch/membership.hpp"
 #include "launch/placement.hpp"
+#include "registry/participant.hpp"
 
 namespace sideband {
 namespace {
@@ -80,6 +81,15 @@ std::optional<name> node::parent() const noexcept {
     return membership_ ? membership_->parent() : std::nullopt;
 }
 
+registry::participant& node::participant() {
+    if (!participant_) {
+        participant_ = membership_ ? std::make_unique<registry::participant>(registry::server_link{
+                                         &membership_->rpc(), launch::head_name})
+                                   : registry::make_lone_participant(*this);
+    }
+    return *participant_;
+}
+
 launcher& node::launcher() {
     if (!membership_) {
         throw error(errc::not_supported,
@@ -94,6 +104,7 @@ launcher& node::launcher() {
 iof::client& node::iof() { return launcher().iof(); }
 
 task<> node::leave(bool failing) {
+    if (participant_) participant_->modex.commit();
     if (failing && membership_) co_await membership_->plead();
     result<> flushed;
     if (launcher_ && iof().has_routes()) flushed = co_await as_result(iof().flush());

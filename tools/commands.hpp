@@ -4,7 +4,9 @@
 #include <vector>
 
 #include <sideband/io/loop.hpp>
+#include <sideband/launch/session.hpp>
 
+#include "json.hpp"
 #include "options.hpp"
 
 namespace sideband::command {
@@ -12,6 +14,15 @@ namespace sideband::command {
 /// Each gives the exit status.
 task<int> run(io::loop& loop, run_options chosen);
 task<int> inspect(io::loop& loop, tool_options chosen);
+task<int> use_registry(io::loop& loop, registry_options chosen);
+
+struct found_job {
+    launch::session where;
+    listed_job listed;
+};
+
+/// `given` is `PID.JOB`, or `PID` for a launcher's first job, or empty for the obvious one.
+task<found_job> choose_job(io::loop& loop, std::string given);
 
 /// Writes without blocking the loop, and fails if it cannot.
 task<> print(io::loop& loop, int descriptor, std::string text);

@@ -16,11 +16,6 @@ using verb = tool_options::verb;
 /// A launcher answers at once, unless it has been stopped.
 constexpr duration patience = std::chrono::seconds(2);
 
-struct found_job {
-    launch::session where;
-    listed_job listed;
-};
-
 task<std::vector<job_summary>> jobs_of(io::loop& loop, const launch::session& running) {
     launcher head(loop, running);
     co_return co_await with_timeout(head.jobs(), patience);
@@ -42,29 +37,6 @@ task<std::vector<found_job>> find_jobs(io::loop& loop, std::vector<launch::sessi
         }
     }
     co_return found;
-}
-
-/// `given` is `PID.JOB`, or `PID` for a launcher's first job, or empty for the obvious one.
-task<found_job> choose_job(io::loop& loop, std::string given) {
-    std::vector<launch::session> sessions = launch::session::list(loop);
-    if (const auto own = launch::session::enclosing(loop); own && given.empty()) {
-        sessions = {own->first};
-        given = fmt::format("{}.{}", own->first.process_id, own->second);
-    }
-    const std::string wanted_launcher = given.substr(0, given.find('.'));
-    std::erase_if(sessions, [&](auto& each) {
-        return !given.empty() && std::to_string(each.process_id) != wanted_launcher;
-    });
-    std::vector<found_job> jobs = co_await find_jobs(loop, sessions);
-    if (given != wanted_launcher)
-        std::erase_if(jobs, [&](auto& each) { return each.listed.label() != given; });
-    if (jobs.empty()) {
-        throw error(errc::not_found, given.empty() ? "no job is running"
-                                                   : fmt::format("no job {} is running", given));
-    }
-    if (jobs.front().where.directory == jobs.back().where.directory) co_return jobs.front();
-    throw error(errc::invalid_argument,
-                "several jobs are running: name one, as `sideband ps` lists it");
 }
 
 task<std::string> list_jobs(io::loop& loop, bool as_json) {
@@ -127,6 +99,28 @@ task<std::string> act_on_job(io::loop& loop, const tool_options& chosen) {
 }
 
 }  // namespace
+
+task<found_job> choose_job(io::loop& loop, std::string given) {
+    std::vector<launch::session> sessions = launch::session::list(loop);
+    if (const auto own = launch::session::enclosing(loop); own && given.empty()) {
+        sessions = {own->first};
+        given = fmt::format("{}.{}", own->first.process_id, own->second);
+    }
+    const std::string wanted_launcher = given.substr(0, given.find('.'));
+    std::erase_if(sessions, [&](auto& each) {
+        return !given.empty() && std::to_string(each.process_id) != wanted_launcher;
+    });
+    std::vector<found_job> jobs = co_await find_jobs(loop, sessions);
+    if (given != wanted_launcher)
+        std::erase_if(jobs, [&](auto& each) { return each.listed.label() != given; });
+    if (jobs.empty()) {
+        throw error(errc::not_found, given.empty() ? "no job is running"
+                                                   : fmt::format("no job {} is running", given));
+    }
+    if (jobs.front().where.directory == jobs.back().where.directory) co_return jobs.front();
+    throw error(errc::invalid_argument,
+                "several jobs are running: name one, as `sideband ps` lists it");
+}
 
 task<int> inspect(io::loop& loop, tool_options chosen) {
     std::string text;

@@ -81,9 +81,18 @@ json rows_of(const std::vector<oob::traffic>& rows) {
     return list;
 }
 
+json json_of(const registry::value& held) {
+    switch (held.type()) {
+    case registry::value::kind::boolean: return held.as<bool>();
+    case registry::value::kind::integer: return held.as<std::int64_t>();
+    case registry::value::kind::real: return held.as<double>();
+    default: return to_string(held);
+    }
+}
+
 /// Arguments and paths need not be UTF-8.
-std::string dump(const json& value) {
-    return value.dump(2, ' ', false, json::error_handler_t::replace) + '\n';
+std::string dump(const json& value, int indent = 2) {
+    return value.dump(indent, ' ', false, json::error_handler_t::replace) + '\n';
 }
 
 }  // namespace
@@ -138,9 +147,22 @@ std::string to_json(const std::vector<rank_status>& ranks) {
             row["sends"] = rows_of(each.activity->sends);
             row["unreceived"] = rows_of(each.activity->unreceived);
         }
+        if (const auto& in = each.collective) {
+            row["collective"] = {
+                {"kind", in->kind}, {"number", in->number}, {"missing", in->missing}};
+        }
         list.push_back(std::move(row));
     }
     return dump(list);
+}
+
+std::string to_json(const std::string& segment, const registry::event& shown) {
+    const registry::entry& each = shown.entry;
+    const json row = {{"event", to_string(shown.what)},       {"segment", segment},
+                      {"tokens", each.container.words()},     {"key", each.key},
+                      {"type", to_string(each.value.type())}, {"value", json_of(each.value)},
+                      {"owner", to_string(each.owner)},       {"version", each.version}};
+    return dump(row, -1);
 }
 
 std::string to_json(const settings& all) {

@@ -7,6 +7,7 @@
 #include <sideband/core/settings.hpp>
 #include <sideband/launch/job_spec.hpp>
 #include <sideband/launch/job_state.hpp>
+#include <sideband/registry/entry.hpp>
 
 /// All that the command reads or prints as JSON.
 namespace sideband::command {
@@ -26,5 +27,8 @@ std::vector<program> parse_job_file(std::string_view text, const std::string& pa
 std::string to_json(const std::vector<listed_job>& jobs);
 std::string to_json(const std::vector<rank_status>& ranks);
 std::string to_json(const settings& all);
+
+/// One line.
+std::string to_json(const std::string& segment, const registry::event& shown);
 
 }  // namespace sideband::command

@@ -45,6 +45,9 @@ int dispatch(std::span<char* const> arguments) {
     io::loop loop(preferred);
     if (auto* options = std::get_if<run_options>(&chosen))
         return loop.run(run(loop, std::move(*options)));
+    if (auto* options = std::get_if<registry_options>(&chosen)) {
+        return loop.run(use_registry(loop, std::move(*options)));
+    }
     return loop.run(inspect(loop, std::get<tool_options>(std::move(chosen))));
 }
 

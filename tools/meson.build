@@ -4,6 +4,7 @@ sideband_command = executable(
   'json.cpp',
   'main.cpp',
   'options.cpp',
+  'registry.cpp',
   'run.cpp',
   dependencies: [sideband_dep, json_dep, dependency('CLI11', include_type: 'system')],
   cpp_args: '-DSIDEBAND_VERSION="@0@"'.format(meson.project_version()),

@@ -9,6 +9,7 @@
 
 #include <sideband/core/error.hpp>
 #include <sideband/core/setting.hpp>
+#include <sideband/core/text.hpp>
 #include <sideband/io/signals.hpp>
 
 namespace sideband::command {
@@ -149,6 +150,57 @@ void add_tools(CLI::App& app, tool_options& chosen) {
     with_json(add(verb::settings, "settings", "List the settings and their values"));
 }
 
+registry::value parse_typed(text type, text given) {
+    if (type == "string") return given;
+    if (const auto number = detail::parse_number<std::int64_t>(given); number && type == "integer")
+        return *number;
+    if (const auto number = detail::parse_number<double>(given); number && type == "real")
+        return *number;
+    if (type == "bool" && (given == "true" || given == "false")) return given == "true";
+    throw CLI::ValidationError(fmt::format("'{}' is not of type {}", given, type));
+}
+
+void add_registry(CLI::App& app, registry_options& chosen) {
+    using verb = registry_options::verb;
+    CLI::App& family = *app.add_subcommand("registry", "Read, write or watch a job's registry")
+                            ->require_subcommand(1);
+    const auto add = [&](verb what, text word, text help) -> CLI::App& {
+        CLI::App& made =
+            *family.add_subcommand(word, help)->preparse_callback([&chosen, what](std::size_t) {
+                chosen.what = what;
+            });
+        made.add_option("--job", chosen.job, "As `sideband ps` lists it; not needed inside a rank")
+            ->type_name("JOB");
+        add_value(made, "--segment", "NAME", "In place of the job's own",
+                  [&](text given) { chosen.segment = given; });
+        add_value(made, "-t,--token", "TOKEN", "A token of the container; repeat it for more",
+                  [&](text given) { chosen.tokens.push_back(given); });
+        if (what != verb::put)
+            made.add_flag("--json", chosen.as_json, "Print an object for each entry");
+        add_value(made, "KEY", "TEXT", "The entry's key", [&](text given) {
+            chosen.keys.push_back(given);
+        })->required(what == verb::get || what == verb::put);
+        return made;
+    };
+    CLI::App& get = add(verb::get, "get", "Print an entry's value");
+    auto* wait = get.add_flag("--wait", chosen.waits, "Wait until it exists");
+    add_value(get, "--timeout", "TIME", "Give up waiting after this long", [&](text given) {
+        chosen.timeout = text_form<duration>::parse(given);
+    })->needs(wait);
+
+    CLI::App& put = add(verb::put, "put", "Write an entry");
+    const auto* given = put.add_option("VALUE", "Its value")->required();
+    const auto* type = put.add_option("--type", "Its type (string)")
+                           ->check(CLI::IsMember({"string", "integer", "real", "bool"}));
+    put.callback([&chosen, given, type] {
+        chosen.value = parse_typed(type->empty() ? "string" : type->results().front(),
+                                   given->results().front());
+    });
+
+    add(verb::watch, "watch", "Print the entries that have the tokens, and then each change");
+    add(verb::dump, "dump", "Print the entries that have the tokens, in every segment");
+}
+
 /// Where our options end. The parser never sees what follows, so nothing of it can be altered.
 std::size_t end_of_options(const CLI::App& run, const std::vector<std::string>& words) {
     std::size_t at = 1;
@@ -161,7 +213,7 @@ std::size_t end_of_options(const CLI::App& run, const std::vector<std::string>& 
 
 }  // namespace
 
-std::variant<int, run_options, tool_options> parse_command_line(std::span<char* const> arguments) {
+parsed_command parse_command_line(std::span<char* const> arguments) {
     CLI::App app("Starts parallel jobs, and looks into those that run.", "sideband");
     app.set_version_flag("--version", "sideband " SIDEBAND_VERSION);
     app.require_subcommand(1);
@@ -174,7 +226,11 @@ std::variant<int, run_options, tool_options> parse_command_line(std::span<char* 
     run_options run;
     tool_options tool;
     const CLI::App& run_command = add_run(app, run);
-    if (!is_run) add_tools(app, tool);
+    registry_options entries;
+    if (!is_run) {
+        add_tools(app, tool);
+        add_registry(app, entries);
+    }
 
     std::vector<std::string>& command = run.defaults.command;
     if (is_run) {
@@ -192,7 +248,7 @@ std::variant<int, run_options, tool_options> parse_command_line(std::span<char* 
     } catch (const CLI::ParseError& problem) {
         return app.exit(problem) == 0 ? 0 : usage_status;
     }
-    if (!is_run) return tool;
+    if (!is_run) return app.got_subcommand("registry") ? parsed_command(entries) : tool;
     if (run.job_file.empty()) run.spec.programs.push_back(run.defaults);
     return run;
 }

@@ -10,6 +10,7 @@
 
 #include <sideband/iof/format.hpp>
 #include <sideband/launch/job_spec.hpp>
+#include <sideband/registry/value.hpp>
 
 namespace sideband::command {
 
@@ -38,7 +39,23 @@ struct tool_options {
     iof::format style;
 };
 
+struct registry_options {
+    enum class verb : std::uint8_t { get, put, watch, dump };
+
+    verb what = verb::get;
+    std::string job;
+    std::optional<std::string> segment;  ///< The job's if not given; for dump, all.
+    std::vector<std::string> tokens;
+    std::vector<std::string> keys;
+    registry::value value;
+    bool waits = false;
+    std::optional<duration> timeout;
+    bool as_json = false;
+};
+
+using parsed_command = std::variant<int, run_options, tool_options, registry_options>;
+
 /// Gives a status instead if it has printed help or a usage error.
-std::variant<int, run_options, tool_options> parse_command_line(std::span<char* const> arguments);
+parsed_command parse_command_line(std::span<char* const> arguments);
 
 }  // namespace sideband::command

@@ -8,6 +8,7 @@
 #include <sideband/launch/job.hpp>
 #include <sideband/launch/job_spec.hpp>
 #include <sideband/launch/session.hpp>
+#include <sideband/registry/client.hpp>
 
 namespace sideband {
 
@@ -53,6 +54,7 @@ public:
     task<> shutdown(const job& only);
 
     [[nodiscard]] iof::client& iof() noexcept;
+    [[nodiscard]] registry::client registry() noexcept;
 
 private:
     std::unique_ptr<launch::access> access_;

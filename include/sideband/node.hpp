@@ -6,8 +6,11 @@
 #include <optional>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include <sideband/oob/endpoint.hpp>
+#include <sideband/registry/group.hpp>
+#include <sideband/registry/modex.hpp>
 
 namespace sideband {
 
@@ -15,6 +18,10 @@ class launcher;
 
 namespace iof {
 class client;
+}
+
+namespace registry {
+class participant;
 }
 
 namespace launch {
@@ -38,6 +45,33 @@ public:
     /// The rank that created this job, if one did.
     [[nodiscard]] std::optional<name> parent() const noexcept;
 
+    [[nodiscard]] registry::client registry();
+    [[nodiscard]] sideband::modex& modex();
+
+    // Collectives. The members of a group call the same ones in the same order. All get one
+    // outcome: if a member goes first, `peer_lost` naming it. One that is cancelled still counts as
+    // entered, and its error names the ranks that were missing.
+
+    /// A barrier of the whole job, after which all that was put in the modex before it is here.
+    task<> fence();
+
+    task<> barrier(group members = group());
+
+    /// Gives every member the bytes of `root`; the others' are ignored.
+    template <sendable Bytes = bytes_view>
+    task<shared_bytes> broadcast(int root, Bytes&& bytes = {}, group members = group()) {
+        buffer given =
+            root == rank() ? oob::payload(std::forward<Bytes>(bytes)).into_buffer() : buffer();
+        return broadcast_buffer(root, std::move(given), std::move(members));
+    }
+
+    /// Gives every member's bytes, in order of rank.
+    template <sendable Bytes>
+    task<std::vector<shared_bytes>> allgather(Bytes&& bytes, group members = group()) {
+        return allgather_buffer(oob::payload(std::forward<Bytes>(bytes)).into_buffer(),
+                                std::move(members));
+    }
+
     /// The head's services. They throw `not_supported` in a process that nothing launched.
     [[nodiscard]] sideband::launcher& launcher();
     [[nodiscard]] iof::client& iof();
@@ -49,7 +83,12 @@ public:
 private:
     node(io::loop& loop, const launch::placement& place, const secret& key);
 
+    registry::participant& participant();
+    task<shared_bytes> broadcast_buffer(int root, buffer given, group members);
+    task<std::vector<shared_bytes>> allgather_buffer(buffer given, group members);
+
     std::unique_ptr<launch::membership> membership_;
+    std::unique_ptr<registry::participant> participant_;
     std::unique_ptr<sideband::launcher> launcher_;
 };
 

@@ -32,6 +32,10 @@ public:
         case errc::closed: return "closed";
         case errc::not_supported: return "not supported";
         case errc::deadlock: return "deadlock";
+        case errc::conflict: return "conflict";
+        case errc::overflow: return "overflow";
+        case errc::division_by_zero: return "division by zero";
+        case errc::overrun: return "overrun";
         }
         return "unknown error";
     }

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "linux_calls.hpp"
@@ -11,6 +12,15 @@
 namespace sideband::io {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+int open_to_read(const std::string& path) {
+    return checked_call("cannot read " + path,
+                        [&] { return ::open(path.c_str(), O_RDONLY | O_CLOEXEC); });
+}
+
+}  // namespace
 
 int linux_host::create_file(const std::string& path) {
     return checked_call("cannot create " + path, [&] {
@@ -29,8 +39,7 @@ void linux_host::write_file(const std::string& path, bytes_view contents) {
 
 buffer linux_host::read_file(const std::string& path, std::size_t limit) {
     const std::string attempt = "cannot read " + path;
-    const scoped_descriptor from(
-        checked_call(attempt, [&] { return ::open(path.c_str(), O_RDONLY | O_CLOEXEC); }));
+    const scoped_descriptor from(open_to_read(path));
     buffer contents;
     contents.reset(limit + 1, limit + 1);
     writable_bytes room = contents.bytes();
@@ -43,6 +52,18 @@ buffer linux_host::read_file(const std::string& path, std::size_t limit) {
     }
     contents.reset(contents.size() - room.size(), 0);
     return contents;
+}
+
+shared_bytes linux_host::map_file(const std::string& path) {
+    const std::string attempt = "cannot read " + path;
+    const scoped_descriptor from(open_to_read(path));
+    struct stat about{};
+    checked_call(attempt, [&] { return ::fstat(from.get(), &about); });
+    const auto size = static_cast<std::size_t>(about.st_size);
+    void* const start = ::mmap(nullptr, size, PROT_READ, MAP_SHARED, from.get(), 0);
+    if (start == MAP_FAILED) throw system_failure(errno, attempt);
+    return {std::shared_ptr<void>(start, [size](void* mapped) { ::munmap(mapped, size); }),
+            {static_cast<const std::byte*>(start), size}};
 }
 
 void linux_host::make_directories(const std::string& path) {
@@ -79,7 +100,7 @@ std::vector<std::string> linux_host::private_directories(const std::string& pref
     return found;
 }
 
-void linux_host::remove_directory(const std::string& path) noexcept {
+void linux_host::remove(const std::string& path) noexcept {
     std::error_code ignored;
     fs::remove_all(path, ignored);
 }

@@ -23,10 +23,11 @@ public:
     int create_file(const std::string& path) override;
     void write_file(const std::string& path, bytes_view contents) override;
     buffer read_file(const std::string& path, std::size_t limit) override;
+    shared_bytes map_file(const std::string& path) override;
     void make_directories(const std::string& path) override;
     std::string make_unique_directory(const std::string& prefix) override;
     std::vector<std::string> private_directories(const std::string& prefix) override;
-    void remove_directory(const std::string& path) noexcept override;
+    void remove(const std::string& path) noexcept override;
     std::string current_directory() override;
 
     std::string host_name() override;

@@ -15,7 +15,9 @@ daemon::daemon(daemon_parts parts) : parts_(std::move(parts)), following_(loop()
     rpc.serve<end_ranks>([this](name /*head*/, end_ranks request) { return end(request); });
     rpc.serve<stop_daemon>([this](name /*head*/, stop_daemon request) { stop(request.job); });
     rpc.on_departure([this](name gone) {
-        if (jobs_.contains(gone.job)) parts_.rpc->notify(head_name, report_disconnect{gone});
+        if (gone.job >= first_tool_job) return;
+        const bool said_goodbye = parts_.rpc->carrier().station().roster().said_goodbye(gone);
+        parts_.rpc->notify(head_name, report_disconnect{gone, said_goodbye});
     });
 }
 

@@ -33,8 +33,8 @@ head::claim::~claim() {
     owner->tidy(job);
 }
 
-head::head(oob::rpc& over, iof::router& output)
-    : rpc_(&over), output_(&output), tasks_(over.carrier().loop()) {
+head::head(oob::rpc& over, iof::router& output, registry::server& shared)
+    : rpc_(&over), output_(&output), registry_(&shared), tasks_(over.carrier().loop()) {
     serve_launchers();
     serve_ranks_and_daemons();
     // A tool, or a rank whose job has been forgotten, must leave no trace either.
@@ -102,7 +102,7 @@ void head::serve_ranks_and_daemons() {
         find(report.job)->on_event(report.event);
     });
     rpc_->serve<report_disconnect>([this](name /*daemon*/, report_disconnect report) {
-        find(report.who.job)->on_disconnect(report.who.rank);
+        find(report.who.job)->on_disconnect(report.who.rank, report.said_goodbye);
     });
     rpc_->serve<report_cleared>(
         [this](name /*daemon*/, report_cleared report) { find(report.job)->on_cleared(); });
@@ -124,12 +124,13 @@ task<job_facts> head::create(name client, create_job request) {
     const auto kept = std::make_shared<claim>(*this, id);
     rpc_->hold(client, request.lease, kept);
     output_->begin_job(id);
+    registry_->begin_job(id, size);
 
     const prepare_ranks preparation{id, std::move(request.order)};
     std::string host = co_await shield(rpc_->call(head_name, preparation));
     const auto parent = client.job < first_tool_job ? std::optional(client) : std::nullopt;
-    const auto job = std::make_shared<supervised_job>(*rpc_, *output_, id, preparation.order.spec,
-                                                      std::move(host), parent);
+    const auto job = std::make_shared<supervised_job>(
+        *rpc_, *output_, *registry_, id, preparation.order.spec, std::move(host), parent);
     jobs_[id].job = job;
     tasks_.spawn(run(job));
     co_return job_facts{id, size};
@@ -172,6 +173,7 @@ void head::tidy(job_id id) {
 void head::forget(job_id id) {
     output_->end_job(id);
     output_->forget_job(id);
+    registry_->forget_job(id);
     rpc_->carrier().station().roster().forget(id);
 }
 

@@ -12,7 +12,7 @@ namespace sideband::launch {
 /// Owns the jobs, and serves the requests about them.
 class head {
 public:
-    head(oob::rpc& over, iof::router& output);
+    head(oob::rpc& over, iof::router& output, registry::server& shared);
     head(head&&) = delete;
     ~head();
 
@@ -50,6 +50,7 @@ private:
 
     oob::rpc* rpc_;
     iof::router* output_;
+    registry::server* registry_;
     job_id last_job_ = 0;
     std::map<job_id, entry> jobs_;
     scope tasks_;

@@ -33,6 +33,7 @@ std::string describe(const std::vector<rank_status>& ranks, job_id job) {
         out += fmt::format("rank {} on {}", each.rank, each.host);
         if (each.process_id != 0) out += fmt::format(", pid {}", each.process_id);
         out += fmt::format(": {}\n", each.state);
+        if (each.collective) out += fmt::format("  waits in {}\n", to_string(*each.collective));
         if (!each.activity) continue;
         describe_rows(out, each.activity->receives, job, "waits to receive", "message", "from");
         describe_rows(out, each.activity->sends, job, "waits to send", "message", "to");

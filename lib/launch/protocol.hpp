@@ -201,6 +201,7 @@ struct report_disconnect {
     using reply = void;
 
     name who;
+    bool said_goodbye = false;
 };
 
 /// Nothing of the job is left on this host.

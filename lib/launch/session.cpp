@@ -62,7 +62,7 @@ session session::create(io::loop& loop) {
     try {
         host.write_file(made.directory + "/secret", material);
     } catch (const error&) {
-        host.remove_directory(made.directory);
+        host.remove(made.directory);
         throw;
     }
     ::sodium_memzero(material.data(), material.size());

@@ -27,10 +27,12 @@ std::vector<T> tail(const std::vector<T>& all, std::uint64_t known) {
 
 }  // namespace
 
-supervised_job::supervised_job(oob::rpc& over, iof::router& output, job_id id, job_spec spec,
-                               std::string host, std::optional<name> parent)
+supervised_job::supervised_job(oob::rpc& over, iof::router& output, registry::server& shared,
+                               job_id id, job_spec spec, std::string host,
+                               std::optional<name> parent)
     : rpc_(&over),
       output_(&output),
+      registry_(&shared),
       id_(id),
       spec_(std::move(spec)),
       parent_(parent),
@@ -56,7 +58,8 @@ task<> supervised_job::supervise() {
         end_all(SIGTERM);
     }
     if (!verdict_ && ledger_.has_failure()) co_await reach_verdict();
-    while (!is_cleared_) co_await changed_.wait();
+    while (!is_cleared_ || !linked_.empty()) co_await changed_.wait();
+    registry_->end_job(id_);
     output_->end_job(id_);
     co_await output_->flush({id_, any_rank});
     is_finished_ = true;
@@ -179,6 +182,9 @@ task<std::vector<rank_status>> supervised_job::status() {
             surveys.spawn(survey(rows.back()));
     }
     co_await surveys.join();
+    for (auto& [rank, waiting] : registry_->waits_in(id_)) {
+        rows[static_cast<std::size_t>(rank)].collective = std::move(waiting);
+    }
     co_return rows;
 }
 
@@ -204,18 +210,33 @@ job_summary supervised_job::summary() const {
 }
 
 void supervised_job::on_join(int rank, contact own) {
+    registry_->on_join(own);
+    linked_.insert(rank);
     ledger_.at(rank).contact = std::move(own);
     announce(rank);
 }
 
 void supervised_job::on_event(const rank_event& event) {
     ledger_.record(event);
+    if (!event.cause.empty()) {
+        const name who{id_, event.rank};
+        // For the registry, a rank that joined goes when its link has been read to the end.
+        if (linked_.contains(event.rank)) {
+            rpc_->carrier().station().notice_departure(who, event.cause);
+        } else {
+            registry_->on_departure(who,
+                                    event.what != rank_event::kind::exited || event.value != 0);
+        }
+    }
     announce(event.rank);
     changed_.notify_all();
 }
 
-void supervised_job::on_disconnect(int rank) {
-    ledger_.record_departure(rank, "has gone");
+void supervised_job::on_disconnect(int rank, bool said_goodbye) {
+    ledger_.record_departure(rank, said_goodbye ? "has left" : "has died");
+    registry_->on_departure({id_, rank}, !said_goodbye);
+    linked_.erase(rank);
+    if (linked_.empty()) changed_.notify_all();
     announce(rank);
 }
 

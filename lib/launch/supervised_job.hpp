@@ -2,11 +2,13 @@
 
 #include <optional>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include <sideband/core/condition.hpp>
 
 #include "../iof/router.hpp"
+#include "../registry/server.hpp"
 #include "job_ledger.hpp"
 
 namespace sideband::launch {
@@ -14,8 +16,8 @@ namespace sideband::launch {
 /// One job at the head: applies the failure policy to its ledger, and answers those who wait on it.
 class supervised_job {
 public:
-    supervised_job(oob::rpc& over, iof::router& output, job_id id, job_spec spec, std::string host,
-                   std::optional<name> parent);
+    supervised_job(oob::rpc& over, iof::router& output, registry::server& shared, job_id id,
+                   job_spec spec, std::string host, std::optional<name> parent);
 
     /// From its creation until its result is known and its output written.
     task<> supervise();
@@ -32,7 +34,7 @@ public:
 
     void on_join(int rank, contact own);
     void on_event(const rank_event& event);
-    void on_disconnect(int rank);
+    void on_disconnect(int rank, bool said_goodbye);
     void on_plea(int rank, int lost) { ledger_.record_plea(rank, lost); }
     void on_cleared();
 
@@ -59,13 +61,15 @@ private:
 
     oob::rpc* rpc_;
     iof::router* output_;
+    registry::server* registry_;
     job_id id_;
     job_spec spec_;
     std::optional<name> parent_;
     job_ledger ledger_;
     std::optional<time_point> started_at_;
     std::optional<job_result> verdict_;
-    int last_broadcast_ = 0;  ///< The last signal sent to all ranks.
+    int last_broadcast_ = 0;          ///< The last signal sent to all ranks.
+    std::unordered_set<int> linked_;  ///< Ranks that have joined, and whose links have not ended.
     bool is_ending_ = false;
     bool is_cleared_ = false;
     bool is_finished_ = false;

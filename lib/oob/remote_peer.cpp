@@ -189,7 +189,7 @@ void remote_peer::lose(const error& cause, bool cleanly) {
     out_.fail_all(cause);
     board_->mailbox().close_account(in_, cause);
     release();
-    board_->bury(*this, cause, dropped);
+    board_->bury(*this, cause, cleanly, dropped);
 }
 
 }  // namespace sideband::oob

@@ -15,8 +15,8 @@ void roster::meet(name peer) {
     if (!is_sibling(peer) && peer.job != runtime_job && !has_gone(peer)) strangers_.insert(peer);
 }
 
-void roster::depart(name peer, const error& cause) {
-    if (!losses_.emplace(peer, loss{cause}).second) return;
+void roster::depart(name peer, const error& cause, bool said_goodbye) {
+    if (!losses_.emplace(peer, loss{cause, said_goodbye}).second) return;
     strangers_.erase(peer);
     if (is_sibling(peer)) ++siblings_gone_;
     if (peer.job != runtime_job) departures_.push_back(peer);
@@ -49,6 +49,11 @@ const error* roster::loss_of(name peer) noexcept {
     found->second.told = true;
     last_told_ = peer;
     return &found->second.cause;
+}
+
+bool roster::said_goodbye(name peer) const noexcept {
+    const auto found = losses_.find(peer);
+    return found != losses_.end() && found->second.said_goodbye;
 }
 
 bool roster::was_told_of(name peer) const noexcept {

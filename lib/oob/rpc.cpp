@@ -12,6 +12,9 @@ namespace {
 /// One topic for all, which keeps each process's requests in order.
 constexpr topic requests = make_topic(channel::service, tag());
 
+/// A server answers a cancellation at once, unless it has been stopped or cut off.
+constexpr duration withdrawal_patience = std::chrono::seconds(1);
+
 /// An `error` as it travels.
 struct fault {
     bool is_system = false;
@@ -41,8 +44,18 @@ struct rpc::pending_call {
     ~pending_call() {
         if (outcome) return;
         owner->calls_.erase(heading.id);
-        heading.kind = kind::cancel;
-        owner->transmit(heading, pack(heading));
+        cancel();
+    }
+
+    void cancel() {
+        if (std::exchange(heading.kind, kind::cancel) != kind::cancel)
+            owner->transmit(heading, pack(heading));
+    }
+
+    /// Asks the handler to stop, and waits to hear whether it had already acted.
+    task<> withdraw() {
+        cancel();
+        co_await as_result(with_timeout(ended.wait(), withdrawal_patience));
     }
 
     void end(result<message> with) {
@@ -115,6 +128,7 @@ task<message> rpc::exchange(header heading, buffer packed, duration limit) {
     transmit(heading, std::move(packed));
     if (!call.outcome) {
         const result<> waited = co_await as_result(with_timeout(call.ended.wait(), limit));
+        if (!call.outcome && waited.code() == errc::cancelled) co_await shield(call.withdraw());
         if (!call.outcome) {
             const error cause = cancellation(describe(), heading.destination);
             throw waited.code() == errc::timed_out ? detail::timeout_from(cause, limit)

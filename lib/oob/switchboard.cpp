@@ -143,21 +143,22 @@ void switchboard::notice_departure(name who, std::string_view how) {
     if (who != self_.id() && !roster().has_gone(who)) record_departure(who, peer_lost(who, how));
 }
 
-void switchboard::record_departure(name peer, const error& cause) {
+void switchboard::record_departure(name peer, const error& cause, bool said_goodbye) {
     self_.log(log_level::info, "{}", cause.what());
-    roster().depart(peer, cause);
+    roster().depart(peer, cause, said_goodbye);
     mailbox().announce_departure(peer);
     mailbox().fail_hopeless();
     progress_.notify_all();
 }
 
-void switchboard::bury(remote_peer& lost, const error& cause, std::size_t dropped_bytes) {
+void switchboard::bury(remote_peer& lost, const error& cause, bool said_goodbye,
+                       std::size_t dropped_bytes) {
     const name who = lost.id();
     if (recent_ == &lost) recent_ = nullptr;
     buried_.push_back(std::move(peers_.extract(who).mapped()));
     self_.loop->schedule(*this);
     report_undelivered(who, dropped_bytes, cause);
-    record_departure(who, cause);
+    record_departure(who, cause, said_goodbye);
 }
 
 void switchboard::for_each_send(const std::function<void(name, const outgoing&)>& visit) const {

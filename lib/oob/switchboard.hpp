@@ -51,7 +51,7 @@ public:
     condition& progress() noexcept { return progress_; }
 
     /// Records a peer's loss. It is destroyed once the caller has suspended.
-    void bury(remote_peer& lost, const error& cause, std::size_t dropped_bytes);
+    void bury(remote_peer& lost, const error& cause, bool said_goodbye, std::size_t dropped_bytes);
     void report_undelivered(name peer, std::size_t bytes, const error& cause);
 
 private:
@@ -69,7 +69,7 @@ private:
     remote_peer& find_or_add(name peer);
     std::optional<error> check_addressee(name peer);
     std::optional<answer> judge(const note& proof);
-    void record_departure(name peer, const error& cause);
+    void record_departure(name peer, const error& cause, bool said_goodbye = false);
 
     // switchboard_close.cpp
     task<> take_leave(channel of);

@@ -31,6 +31,10 @@ enum class errc : std::uint8_t {
     closed,  ///< The endpoint or stream was closed on this side.
     not_supported,
     deadlock,  ///< Every task is waiting, and nothing could wake one.
+    conflict,  ///< What is there is not what the request expected.
+    overflow,
+    division_by_zero,
+    overrun,  ///< A watch fell too far behind.
 };
 
 const std::error_category& error_category() noexcept;

@@ -55,6 +55,8 @@ public:
     setting<std::size_t> receive_budget{
         all_, "receive_budget", std::size_t{256} << 20U,
         "Memory for messages that have arrived and are not yet received", std::size_t{64} << 10U};
+    setting<std::size_t> registry_limit{all_, "registry_limit", std::size_t{4} << 30U,
+                                        "Memory for the registry's entries, at the head"};
     setting<int> max_connections{
         all_, "max_connections", 512,
         "Connections kept open; past it the least recently used closes, and reopens when needed",

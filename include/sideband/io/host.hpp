@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include <sideband/core/buffer.hpp>
+#include <sideband/core/shared_bytes.hpp>
 #include <sideband/io/backend.hpp>
 
 namespace sideband::io {
@@ -72,6 +72,10 @@ public:
     virtual int create_file(const std::string& path) = 0;
     virtual void write_file(const std::string& path, bytes_view contents) = 0;
     virtual buffer read_file(const std::string& path, std::size_t limit) = 0;
+
+    /// Read-only, and sharing memory with all who map it. It must not be empty.
+    virtual shared_bytes map_file(const std::string& path) = 0;
+
     virtual void make_directories(const std::string& path) = 0;
 
     /// Makes a new directory whose path starts with `prefix`, and gives that path, absolute.
@@ -80,8 +84,8 @@ public:
     /// The paths that start with `prefix` and are directories private to the user.
     virtual std::vector<std::string> private_directories(const std::string& prefix) = 0;
 
-    /// With the files in it.
-    virtual void remove_directory(const std::string& path) noexcept = 0;
+    /// A file, or a directory with all that is in it.
+    virtual void remove(const std::string& path) noexcept = 0;
     virtual std::string current_directory() = 0;
 
     // This process and this machine.

@@ -8,6 +8,7 @@
 #include <sideband/core/name.hpp>
 #include <sideband/core/time.hpp>
 #include <sideband/oob/activity.hpp>
+#include <sideband/registry/collective_wait.hpp>
 
 namespace sideband {
 
@@ -31,6 +32,7 @@ struct rank_status {
 
     /// Only for a rank that uses the library and whose loop answered.
     std::optional<oob::activity> activity;
+    std::optional<registry::collective_wait> collective;
 };
 
 /// How a job ended.

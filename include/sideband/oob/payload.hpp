@@ -85,6 +85,15 @@ public:
 
     ~payload() = default;
 
+    /// All of its bytes, owned.
+    buffer into_buffer() && {
+        if (!owned_.empty()) return std::move(owned_);
+        buffer whole;
+        whole.reset(size(), size());
+        copy_to(whole.data(), size());
+        return whole;
+    }
+
 private:
     void own(buffer&& bytes) noexcept {
         owned_ = std::move(bytes);

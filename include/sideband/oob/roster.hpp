@@ -25,7 +25,7 @@ public:
     void meet(name peer);
 
     /// All that `peer` sent can now be received. `cause` is what those who name it will be told.
-    void depart(name peer, const error& cause);
+    void depart(name peer, const error& cause, bool said_goodbye);
 
     /// The other processes of `job` that are known and have not gone.
     [[nodiscard]] std::vector<name> living_in(job_id job) const;
@@ -40,6 +40,7 @@ public:
     const error* loss_of(name peer) noexcept;
 
     [[nodiscard]] bool has_gone(name peer) const noexcept { return losses_.contains(peer); }
+    [[nodiscard]] bool said_goodbye(name peer) const noexcept;
     [[nodiscard]] bool was_told_of(name peer) const noexcept;
 
     /// The peer whose loss was told last.
@@ -62,6 +63,7 @@ public:
 private:
     struct loss {
         error cause;
+        bool said_goodbye = false;
         bool told = false;
     };
 

@@ -68,7 +68,9 @@ public:
     [[nodiscard]] endpoint& carrier() const noexcept { return *endpoint_; }
 
     /// Gives the handler's reply or throws its error; fails with `peer_lost` if the way there is.
-    /// Cancelled, or past `limit`, it ends at once and cancels the handler, which may have acted.
+    /// Cancelling it cancels the handler, whose outcome it still gives unless the server stays
+    /// silent for a second. Past `limit` it ends at once, and the handler may or may not have
+    /// acted.
     template <class Request>
         requires command<std::remove_cvref_t<Request>>
     auto call(name server, Request&& request, duration limit = duration::max()) {

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <sideband/registry/entry.hpp>
+
+namespace sideband::registry {
+
+struct operation {
+    enum class kind : std::uint8_t { get, erase, put, swap, add, subtract, multiply, divide };
+
+    kind what = kind::get;
+    query target;  ///< Exactly one container and key, except for get and erase.
+    value operand;
+    std::optional<value> expected;  ///< For swap; empty to expect no entry.
+};
+
+/// What one operation came to.
+struct outcome {
+    /// The entries that it found, erased or wrote. 0 for a swap that did not find what it expected.
+    std::uint64_t count = 0;
+
+    /// What a get found, what arithmetic made, or what such a swap found instead.
+    std::vector<entry> entries;
+};
+
+/// Operations that travel together, and are applied in order, all or not at all. Each does what the
+/// `segment` call of the same name does, but a condition that does not hold fails the whole batch,
+/// with `conflict`.
+class batch {
+    using kind = operation::kind;
+
+public:
+    batch& get(query wanted) { return append({kind::get, std::move(wanted)}); }
+    batch& erase(query unwanted) { return append({kind::erase, std::move(unwanted)}); }
+
+    batch& put(tokens container, std::string_view key, value given) {
+        return append(on(kind::put, std::move(container), key, std::move(given)));
+    }
+    batch& put_if_absent(tokens container, std::string_view key, value given) {
+        return compare_and_swap(std::move(container), key, std::nullopt, std::move(given));
+    }
+    batch& compare_and_swap(tokens container, std::string_view key, std::optional<value> expected,
+                            value given) {
+        operation swap = on(kind::swap, std::move(container), key, std::move(given));
+        swap.expected = std::move(expected);
+        return append(std::move(swap));
+    }
+
+    batch& add(tokens container, std::string_view key, value by) {
+        return append(on(kind::add, std::move(container), key, std::move(by)));
+    }
+    batch& subtract(tokens container, std::string_view key, value by) {
+        return append(on(kind::subtract, std::move(container), key, std::move(by)));
+    }
+    batch& multiply(tokens container, std::string_view key, value by) {
+        return append(on(kind::multiply, std::move(container), key, std::move(by)));
+    }
+    batch& divide(tokens container, std::string_view key, value by) {
+        return append(on(kind::divide, std::move(container), key, std::move(by)));
+    }
+
+    [[nodiscard]] const std::vector<operation>& operations() const noexcept { return operations_; }
+
+    auto fields() { return std::tie(operations_); }
+
+private:
+    static operation on(kind what, tokens container, std::string_view key, value operand) {
+        return {what, query::exactly(std::move(container)).keys(key), std::move(operand)};
+    }
+
+    batch& append(operation next) {
+        operations_.push_back(std::move(next));
+        return *this;
+    }
+
+    std::vector<operation> operations_;
+};
+
+}  // namespace sideband::registry

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include <sideband/core/name.hpp>
+#include <sideband/registry/value.hpp>
+
+namespace sideband::registry {
+
+/// Past these, a request fails with `limit_exceeded`.
+inline constexpr std::size_t max_word_size = 4096;  ///< Of a segment, token, key or trigger.
+inline constexpr std::size_t max_tokens = 64;
+inline constexpr std::size_t max_value_size = std::size_t{64} << 20U;
+inline constexpr std::size_t max_batch_size = std::size_t{1} << 20U;
+
+/// The set of words that identifies a container. Order and repeats do not matter.
+class tokens {
+public:
+    tokens() = default;
+
+    explicit tokens(std::vector<std::string> words) : words_(std::move(words)) {
+        std::sort(words_.begin(), words_.end());
+        words_.erase(std::unique(words_.begin(), words_.end()), words_.end());
+    }
+
+    template <std::convertible_to<std::string_view>... Words>
+        requires(sizeof...(Words) > 0)
+    explicit(false) tokens(const Words&... words)
+        : tokens(std::vector<std::string>{std::string(std::string_view(words))...}) {}
+
+    /// Sorted.
+    [[nodiscard]] const std::vector<std::string>& words() const noexcept { return words_; }
+
+    friend auto operator<=>(const tokens&, const tokens&) = default;
+
+    auto fields() { return std::tie(words_); }
+
+private:
+    std::vector<std::string> words_;
+};
+
+/// Such as "{a, b}".
+std::string to_string(const tokens& container);
+
+/// Selects containers by their tokens, and in them all entries or those with certain keys.
+class query {
+public:
+    enum class match : std::uint8_t { all, any, exactly };
+
+    /// Every entry of the segment.
+    query() = default;
+
+    static query all_of(tokens wanted) { return {match::all, std::move(wanted)}; }
+    static query any_of(tokens wanted) { return {match::any, std::move(wanted)}; }
+    static query exactly(tokens wanted) { return {match::exactly, std::move(wanted)}; }
+
+    /// The same, for only these keys.
+    template <class... Keys>
+    [[nodiscard]] query keys(Keys&&... only) const {
+        query narrowed(how_, wanted_);
+        narrowed.keys_ = tokens(std::forward<Keys>(only)...);
+        return narrowed;
+    }
+
+    [[nodiscard]] match how() const noexcept { return how_; }
+    [[nodiscard]] const tokens& wanted() const noexcept { return wanted_; }
+
+    /// Sorted; empty for all.
+    [[nodiscard]] const std::vector<std::string>& key_list() const noexcept {
+        return keys_.words();
+    }
+
+    [[nodiscard]] bool selects(const tokens& container) const noexcept;
+
+    friend bool operator==(const query&, const query&) = default;
+
+    auto fields() { return std::tie(how_, wanted_, keys_); }
+
+private:
+    query(match how, tokens wanted) noexcept : how_(how), wanted_(std::move(wanted)) {}
+
+    match how_ = match::all;
+    tokens wanted_;
+    tokens keys_;
+};
+
+struct entry {
+    tokens container;
+    std::string key;
+    registry::value value;
+    name owner;                 ///< Who last changed it.
+    std::uint64_t version = 0;  ///< Rises with each change in the registry.
+
+    friend bool operator==(const entry&, const entry&) = default;
+};
+
+/// A change to an entry. An erased one has its last value, and its eraser as owner.
+struct event {
+    enum class kind : std::uint8_t { existing, added, changed, erased };
+
+    kind what = kind::added;
+    registry::entry entry;
+
+    friend bool operator==(const event&, const event&) = default;
+};
+
+std::string to_string(event::kind what);
+
+}  // namespace sideband::registry

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+namespace sideband {
+
+/// Some ranks of the caller's job, for a collective. Order and repeats do not matter.
+class group {
+public:
+    /// The whole job.
+    group() = default;
+
+    explicit group(std::vector<int> ranks) : ranks_(std::move(ranks)), is_subset_(true) {
+        std::sort(ranks_.begin(), ranks_.end());
+        ranks_.erase(std::unique(ranks_.begin(), ranks_.end()), ranks_.end());
+    }
+
+    template <std::same_as<int>... More>
+    explicit group(int first, More... more) : group(std::vector<int>{first, more...}) {}
+
+    [[nodiscard]] bool is_subset() const noexcept { return is_subset_; }
+
+    /// Sorted; empty for the whole job.
+    [[nodiscard]] const std::vector<int>& ranks() const noexcept { return ranks_; }
+
+    [[nodiscard]] bool contains(int rank) const noexcept {
+        return !is_subset_ || std::binary_search(ranks_.begin(), ranks_.end(), rank);
+    }
+
+    friend auto operator<=>(const group&, const group&) = default;
+    auto fields() { return std::tie(ranks_, is_subset_); }
+
+private:
+    std::vector<int> ranks_;
+    bool is_subset_ = false;
+};
+
+}  // namespace sideband

@@ -1,0 +1,67 @@
+#include "collective_client.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include <sideband/io/host.hpp>
+
+#include "transaction.hpp"
+
+namespace sideband::registry {
+
+/// Checks it, and gives the whole job one spelling however it was written.
+void collective_client::normalise(arrive_request& request) const {
+    const oob::roster& job = link_.rpc->carrier().station().roster();
+    const auto require = [&](bool holds, int rank, std::string_view problem) {
+        if (holds) return;
+        throw error(errc::invalid_argument,
+                    fmt::format("in this {}, rank {} {}", name_of(request.kind), rank, problem));
+    };
+    const auto is_rank = [&](int rank) { return rank >= 0 && rank < job.job_size(); };
+    for (const int rank : request.members.ranks())
+        require(is_rank(rank), rank, "is not in the job");
+    require(request.members.contains(job.self().rank), job.self().rank,
+            "is the caller, but not a member");
+    if (request.kind == collective::broadcast) {
+        require(is_rank(request.root) && request.members.contains(request.root), request.root,
+                "is the root, but not a member");
+    }
+    check_value_size(request.contribution.size());
+    if (std::ssize(request.members.ranks()) == job.job_size()) request.members = group();
+}
+
+task<collective_client::tables> collective_client::take_part(arrive_request request,
+                                                             const tables* known) {
+    normalise(request);
+    sequence& ours = sequences_[request.members];
+    const mutex::guard turn = co_await ours.turn.lock();
+    // A number is used only by an arrival that is sent.
+    const fiber* const caller = co_await detail::this_fiber();
+    if (caller->cancelled()) throw cancellation(fmt::format("a {}", name_of(request.kind)));
+    request.number = ++ours.entered;
+    std::vector<table_reference> references = co_await link_.rpc->call(link_.server, request);
+
+    tables opened;
+    for (table_reference& each : references) {
+        if (known != nullptr) {
+            const auto same = std::ranges::find(*known, each.id, &tables::value_type::first);
+            if (same != known->end()) {
+                opened.push_back(*same);
+                continue;
+            }
+        }
+        const std::uint64_t id = each.id;
+        opened.emplace_back(id, open(std::move(each)));
+    }
+    co_return opened;
+}
+
+table collective_client::open(table_reference reference) const {
+    if (!reference.path.empty())
+        return table(link_.rpc->carrier().loop().backend().host().map_file(reference.path));
+    const auto kept = std::make_shared<const std::vector<std::byte>>(std::move(reference.bytes));
+    return table({kept, *kept});
+}
+
+}  // namespace sideband::registry

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+
+#include "collective_client.hpp"
+#include "modex_client.hpp"
+
+namespace sideband::registry {
+
+/// All that one rank keeps for the registry, the modex and the collectives.
+class participant {
+    std::shared_ptr<void> own_server_;
+
+public:
+    explicit participant(server_link to, std::shared_ptr<void> own_server = nullptr) noexcept
+        : own_server_(std::move(own_server)), link(to), collectives(to), modex(to) {}
+
+    server_link link;
+    collective_client collectives;
+    modex_client modex;
+};
+
+/// For a job of one that nothing launched, which serves itself.
+std::unique_ptr<participant> make_lone_participant(endpoint& self);
+
+}  // namespace sideband::registry

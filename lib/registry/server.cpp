@@ -1,0 +1,123 @@
+#include "server.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "store_service.hpp"
+
+namespace sideband::registry {
+
+server::server(oob::rpc& over, std::string shared_directory)
+    : rpc_(&over),
+      store_(*over.carrier().loop().settings().registry_limit),
+      shelf_(over.carrier().loop().backend(), std::move(shared_directory)) {
+    serve_store(over, store_,
+                [this](job_id job) { return jobs_.contains(job) && jobs_.at(job)->is_running; });
+    over.serve<commit_request>(
+        [this](name rank, const commit_request& request) { commit(rank, request); });
+    over.serve<arrive_request>(
+        [this](name rank, arrive_request request) { return arrive(rank, std::move(request)); });
+    over.serve<size_request>([this](name /*client*/, size_request request) {
+        return static_cast<int>(job_of(request.of)->ranks.size());
+    });
+    over.serve<contacts_request>(
+        [this](name client, contacts_request request) { return contacts(client, request.set); });
+}
+
+server::~server() { rpc_->stop_serving(); }
+
+std::shared_ptr<server::job_record> server::job_of(name process) const {
+    const auto found = jobs_.find(process.job);
+    if (found != jobs_.end() && process.rank >= any_rank &&
+        process.rank < std::ssize(found->second->ranks))
+        return found->second;
+    throw error(errc::not_found,
+                fmt::format("there is no {}, or its job has finished and been forgotten", process),
+                process);
+}
+
+void server::begin_job(job_id job, int size) {
+    jobs_[job] = std::make_shared<job_record>(job, size, shelf_);
+}
+
+void server::advance(name rank, job_record::stage to) {
+    job_record& job = *job_of(rank);
+    if (std::exchange(job.ranks.at(static_cast<std::size_t>(rank.rank)), to) ==
+        job_record::stage::absent)
+        ++job.accounted_for;
+    job.changed.notify_all();
+}
+
+void server::on_join(const contact& rank) {
+    if (job_of(rank.who)->ranks.at(static_cast<std::size_t>(rank.who.rank)) ==
+        job_record::stage::gone)
+        return;
+    publish(rank.who, contact_key, to_string(rank));
+    advance(rank.who, job_record::stage::joined);
+}
+
+void server::on_departure(name rank, bool has_died) {
+    job_record& job = *job_of(rank);
+    if (job.ranks.at(static_cast<std::size_t>(rank.rank)) == job_record::stage::gone) return;
+    advance(rank, job_record::stage::gone);
+    job.collectives.depart(rank.rank, has_died);
+    publish(rank, departure_key, !has_died);
+}
+
+void server::end_job(job_id job) {
+    const auto found = jobs_.find(job);
+    if (found == jobs_.end() || !std::exchange(found->second->is_running, false)) return;
+    store_.drop(job_segment_name(job), rpc_->carrier().id());
+}
+
+void server::forget_job(job_id job) {
+    end_job(job);
+    if (jobs_.erase(job) == 0) return;
+    store_.apply(std::string(modex_segment),
+                 batch().erase(query::all_of(tokens_of({job, any_rank}))).operations(),
+                 rpc_->carrier().id());
+}
+
+std::map<int, collective_wait> server::waits_in(job_id job) const {
+    return job_of({job, any_rank})->collectives.waits();
+}
+
+entry server::publish(name rank, std::string_view key, value given) {
+    return store_.publish(std::string(modex_segment),
+                          {tokens_of(rank), std::string(key), std::move(given), rank});
+}
+
+void server::commit(name rank, const commit_request& request) {
+    const auto job = job_of(rank);
+    for (const modex_put& each : request.puts)
+        job->collectives.modex().record(rank.rank, publish(rank, each.key, each.bytes));
+}
+
+task<std::vector<table_reference>> server::arrive(name rank, arrive_request request) {
+    const auto job = job_of(rank);
+    task<std::vector<table_reference>> waiting =
+        job->collectives.arrive(rank.rank, std::move(request));
+    co_return co_await waiting;
+}
+
+task<std::vector<contact>> server::contacts(name client, name set) {
+    const name awaited{set.job == any_job ? client.job : set.job, set.rank};
+    if (set.job != any_job || set.rank < std::ssize(job_of(client)->ranks)) {
+        const auto job = job_of(awaited);
+        const auto is_complete = [&] {
+            if (set.rank == any_rank) return job->accounted_for == job->ranks.size();
+            return job->ranks.at(static_cast<std::size_t>(set.rank)) != job_record::stage::absent;
+        };
+        while (!is_complete()) co_await job->changed.wait();
+    }
+    std::vector<contact> found;
+    for (const entry& each : store_.select(std::string(modex_segment),
+                                           query::all_of(tokens_of(set)).keys(contact_key))) {
+        found.push_back(parse_contact(each.value.as<std::string_view>()));
+    }
+    std::ranges::sort(found, {}, &contact::who);
+    co_return found;
+}
+
+}  // namespace sideband::registry

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "gatherings.hpp"
+#include "store.hpp"
+
+namespace sideband::registry {
+
+/// Serves the registry, the modex and the collectives: at the head, or inside a job of one. Its
+/// owner tells it of the lives of jobs and ranks.
+class server {
+public:
+    /// Large tables go in `shared_directory`, if there is one.
+    server(oob::rpc& over, std::string shared_directory);
+    server(server&&) = delete;
+    ~server();
+
+    void begin_job(job_id job, int size);
+    void on_join(const contact& rank);
+
+    /// Only the first report of a rank counts. It must follow all of that rank's requests.
+    void on_departure(name rank, bool has_died);
+
+    /// Drops the job's segment. Its modex stays readable until it is forgotten.
+    void end_job(job_id job);
+    void forget_job(job_id job);
+
+    [[nodiscard]] std::map<int, collective_wait> waits_in(job_id job) const;
+
+private:
+    struct job_record {
+        job_record(job_id id, int count, table_shelf& shelf)
+            : collectives(id, count, shelf), ranks(static_cast<std::size_t>(count)) {}
+
+        enum class stage : std::uint8_t { absent, joined, gone };
+
+        gatherings collectives;
+        std::vector<stage> ranks;
+        std::size_t accounted_for = 0;
+        bool is_running = true;
+        condition changed;
+    };
+
+    [[nodiscard]] std::shared_ptr<job_record> job_of(name process) const;
+    void advance(name rank, job_record::stage to);
+    entry publish(name rank, std::string_view key, value given);
+    void commit(name rank, const commit_request& request);
+    task<std::vector<table_reference>> arrive(name rank, arrive_request request);
+    task<std::vector<contact>> contacts(name client, name set);
+
+    oob::rpc* rpc_;
+    store store_;
+    table_shelf shelf_;
+    std::map<job_id, std::shared_ptr<job_record>> jobs_;
+};
+
+}  // namespace sideband::registry

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include <sideband/registry/batch.hpp>
+#include <sideband/registry/trigger.hpp>
+
+#include "interest_index.hpp"
+#include "transaction.hpp"
+
+namespace sideband::registry {
+
+/// The registry's contents, triggers and observers. It does no I/O.
+class store {
+public:
+    /// What an observer wants to be told.
+    struct interest {
+        std::optional<query> changes;
+        bool wants_existing = false;
+        std::optional<std::string> trigger_name;  ///< Its changes, if any, wait for this to fire.
+    };
+
+    /// Is told of changes until it is destroyed. It must not change the store while being told.
+    class observer {
+    public:
+        observer(observer&&) = delete;
+
+        virtual void on_event(const event& /*change*/) {}
+        virtual void on_fired(std::uint64_t /*times*/) {}
+        virtual void on_dropped() = 0;
+
+    protected:
+        observer() = default;
+        ~observer();
+
+    private:
+        friend store;
+
+        store* store_ = nullptr;
+        std::string segment_;
+        interest_index::id_type id_ = 0;
+        interest wanted_;
+        bool is_awake_ = false;
+    };
+
+    explicit store(std::size_t limit_bytes) noexcept : totals_{limit_bytes} {}
+    store(store&&) = delete;
+    ~store();
+
+    /// All or nothing. Unless `is_lenient`, a swap that does not happen fails with `conflict`.
+    std::vector<outcome> apply(const std::string& segment, const std::vector<operation>& operations,
+                               name who, bool is_lenient = false);
+
+    /// A put that no limit refuses, for the server's own entries, whose writers are not waiting to
+    /// hear. Gives the entry with its version.
+    entry publish(const std::string& segment, entry put);
+
+    [[nodiscard]] std::vector<entry> select(const std::string& segment, const query& wanted) const;
+    [[nodiscard]] std::vector<tokens> list(const std::string& segment, const query& wanted) const;
+    [[nodiscard]] std::vector<std::string> segments() const;
+
+    /// `added` is told at once what it has asked for that is already so.
+    void observe(observer& added, const std::string& segment, interest wanted);
+
+    void define_trigger(const std::string& segment, const std::string& trigger_name,
+                        const trigger& condition);
+    void remove_trigger(const std::string& segment, const std::string& trigger_name);
+
+    void drop(const std::string& segment, name who);
+
+    [[nodiscard]] std::size_t bytes() const noexcept { return totals_.bytes; }
+
+private:
+    using id_type = interest_index::id_type;
+
+    struct trigger_state {
+        std::optional<trigger> condition;
+        id_type id = 0;
+        bool holds = false;
+        std::uint64_t fired = 0;
+        std::set<id_type> listeners;
+    };
+
+    struct segment_state {
+        entry_set entries;
+        interest_index interests;  ///< Of observers and of triggers.
+        std::map<id_type, observer*> observers;
+        std::unordered_map<std::string, trigger_state> triggers;
+        std::unordered_map<id_type, trigger_state*> triggers_by_id;
+    };
+
+    static void announce(segment_state& in, const std::vector<event>& changes);
+    static void wake(segment_state& in, observer& sleeper);
+    static void evaluate(segment_state& in, trigger_state& state);
+    void forget(observer& gone);
+    void tidy(const std::string& segment,
+              const std::optional<std::string>& trigger_name = std::nullopt);
+
+    store_totals totals_;
+    id_type last_id_ = 0;
+    std::unordered_map<std::string, segment_state> segments_;
+};
+
+}  // namespace sideband::registry

@@ -1,0 +1,194 @@
+#include "store_service.hpp"
+
+#include <algorithm>
+#include <deque>
+
+#include <fmt/format.h>
+
+#include <sideband/core/condition.hpp>
+#include <sideband/core/text.hpp>
+
+#include "protocol.hpp"
+
+namespace sideband::registry {
+namespace {
+
+/// How far a watch may fall behind, not counting what existed at its start.
+constexpr std::size_t max_backlog = std::size_t{16} << 20U;
+constexpr std::size_t full_reply = std::size_t{256} << 10U;
+
+error dropped() { return {errc::not_found, "the segment has been dropped"}; }
+
+/// One watch's events, kept until its client has confirmed them.
+class event_queue final : public store::observer {
+public:
+    task<std::vector<event>> fetch(std::uint64_t known) {
+        for (; confirmed_ < known && !events_.empty(); ++confirmed_) {
+            backlog_ -= backlog_of(events_.front());
+            events_.pop_front();
+        }
+        while (events_.empty() && !end_) co_await changed_.wait();
+        if (events_.empty()) throw error(*end_);
+        std::vector<event> batch;
+        for (std::size_t weight = 0; batch.size() < events_.size() && weight < full_reply;) {
+            weight += weight_of(batch.emplace_back(events_[batch.size()]).entry);
+        }
+        co_return batch;
+    }
+
+private:
+    static std::size_t backlog_of(const event& each) noexcept {
+        // Large values count for less, so that a few of them never overrun a watch that keeps up.
+        return each.what == event::kind::existing
+                   ? 0
+                   : std::min(weight_of(each.entry), max_backlog / 16);
+    }
+
+    void on_event(const event& change) override {
+        if (end_) return;
+        if (backlog_ >= max_backlog) {
+            end_ =
+                error(errc::overrun, "the watch fell too far behind: open another, from::existing");
+            return;
+        }
+        backlog_ += backlog_of(change);
+        events_.push_back(change);
+        changed_.notify_all();
+    }
+
+    void on_dropped() override {
+        if (!end_) end_ = dropped();
+        changed_.notify_all();
+    }
+
+    std::deque<event> events_;
+    std::size_t backlog_ = 0;
+    std::uint64_t confirmed_ = 0;
+    std::optional<error> end_;
+    condition changed_;
+};
+
+/// Waits for entries to exist, or for a trigger to fire.
+struct waiter final : store::observer {
+    /// Keeps what it sees, so that an entry that is erased straight away is not missed.
+    void on_event(const event& change) override {
+        if (change.what == event::kind::existing || found.empty()) found.push_back(change.entry);
+        changed.notify_all();
+    }
+
+    void on_fired(std::uint64_t times) override {
+        fired = times;
+        changed.notify_all();
+    }
+
+    void on_dropped() override {
+        is_dropped = true;
+        changed.notify_all();
+    }
+
+    task<> await_change(std::string what) {
+        if (is_dropped) throw dropped();
+        const result<> woken = co_await as_result(changed.wait());
+        if (!woken) throw cancellation("a wait for " + what);
+    }
+
+    std::vector<entry> found;
+    std::uint64_t fired = 0;
+    bool is_dropped = false;
+    condition changed;
+};
+
+task<std::vector<entry>> wait_for_entries(store& contents, wait_request request) {
+    waiter news;
+    contents.observe(news, request.segment, {request.wanted, true});
+    while (news.found.empty()) {
+        co_await news.await_change(
+            fmt::format("{} of {} in segment '{}'",
+                        request.wanted.key_list().empty()
+                            ? "an entry"
+                            : fmt::format("'{}'", request.wanted.key_list().front()),
+                        to_string(request.wanted.wanted()), request.segment));
+    }
+    // The rest of the batch that woke it belongs in the answer too.
+    std::vector<entry> present = contents.select(request.segment, request.wanted);
+    co_return present.empty() ? std::move(news.found) : std::move(present);
+}
+
+task<std::uint64_t> wait_for_trigger(store& contents, fired_request request) {
+    waiter news;
+    contents.observe(news, request.segment, {.trigger_name = request.trigger_name});
+    while (news.fired <= request.seen) {
+        co_await news.await_change(
+            fmt::format("trigger '{}' in segment '{}'", request.trigger_name, request.segment));
+    }
+    co_return news.fired;
+}
+
+task<std::vector<event>> fetch_events(std::shared_ptr<event_queue> queue, std::uint64_t known) {
+    co_return co_await queue->fetch(known);
+}
+
+}  // namespace
+
+void serve_store(oob::rpc& over, store& contents, std::function<bool(job_id)> is_running) {
+    // Nothing would ever clear up, or come to, the segment of a job that is not running.
+    const auto check_live = [is_running = std::move(is_running)](const std::string& segment) {
+        const auto job =
+            detail::parse_number<job_id>(std::string_view(segment).substr(segment.find('-') + 1));
+        if (!job || segment != job_segment_name(*job) || is_running(*job)) return;
+        throw error(errc::not_found,
+                    fmt::format("segment '{}' exists only while its job runs", segment));
+    };
+    const auto check_writable = [check_live](const std::string& segment) {
+        if (segment == modex_segment)
+            throw error(errc::invalid_argument, fmt::format("segment '{}' is read-only", segment));
+        check_live(segment);
+    };
+
+    over.serve<apply_request>([&, check_writable](name who, const apply_request& request) {
+        const std::vector<operation>& operations = request.operations.operations();
+        if (std::ranges::any_of(operations,
+                                [](auto& each) { return each.what != operation::kind::get; })) {
+            check_writable(request.segment);
+        }
+        return contents.apply(request.segment, operations, who, request.is_lenient);
+    });
+    over.serve<wait_request>([&, check_live](name /*who*/, wait_request request) {
+        check_live(request.segment);
+        return wait_for_entries(contents, std::move(request));
+    });
+    over.serve<list_request>([&](name /*who*/, const list_request& request) {
+        return contents.list(request.segment, request.wanted);
+    });
+    over.serve<segments_request>([&](name /*who*/, segments_request) {
+        std::vector<std::string> names = contents.segments();
+        std::erase(names, modex_segment);
+        return names;
+    });
+    over.serve<drop_request>([&, check_writable](name who, const drop_request& request) {
+        check_writable(request.segment);
+        contents.drop(request.segment, who);
+    });
+    over.serve<watch_request>([&, check_live](name who, const watch_request& request) {
+        check_live(request.segment);
+        const auto queue = std::make_shared<event_queue>();
+        contents.observe(*queue, request.segment,
+                         {request.wanted, request.wants_existing, request.trigger_name});
+        over.hold(who, request.lease, queue);
+    });
+    over.serve<events_request>([&](name who, events_request request) {
+        return fetch_events(over.held<event_queue>(who, request.lease), request.known);
+    });
+    over.serve<define_request>([&, check_writable](name /*who*/, const define_request& request) {
+        check_writable(request.segment);
+        if (!request.condition)
+            return contents.remove_trigger(request.segment, request.trigger_name);
+        contents.define_trigger(request.segment, request.trigger_name, *request.condition);
+    });
+    over.serve<fired_request>([&, check_live](name /*who*/, fired_request request) {
+        check_live(request.segment);
+        return wait_for_trigger(contents, std::move(request));
+    });
+}
+
+}  // namespace sideband::registry

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <sideband/io/backend.hpp>
+#include <sideband/registry/entry.hpp>
+
+#include "protocol.hpp"
+#include "table.hpp"
+
+namespace sideband::registry {
+
+/// A table that ranks can read for as long as this lives.
+using shelved_table = std::shared_ptr<const table_reference>;
+
+/// Where the server leaves tables for the ranks of its host.
+class table_shelf {
+public:
+    /// With no `directory`, every table travels in the replies.
+    table_shelf(io::backend& backend, std::string directory) noexcept
+        : backend_(&backend), directory_(std::move(directory)) {}
+
+    /// `readers` is how many ranks will want it.
+    shelved_table shelve(std::span<const table::row> rows, std::size_t readers);
+
+private:
+    io::backend* backend_;
+    std::string directory_;
+    std::uint64_t last_id_ = 0;
+};
+
+/// A job's modex as of its last fence: tables, of which later ones override earlier.
+///
+/// Each fence adds what is new, merged with the layers that are not much larger. So there are few
+/// layers, and an entry is rewritten only a logarithmic number of times.
+class fence_layers {
+public:
+    void record(int rank, entry put) { fresh_[{rank, put.key}] = std::move(put); }
+
+    std::vector<shelved_table> seal(table_shelf& shelf, std::size_t readers);
+
+private:
+    using entries = std::map<std::pair<int, std::string>, entry>;
+
+    struct layer {
+        entries contents;
+        std::size_t weight = 0;
+        shelved_table shelved;  ///< Null if it has yet to be written.
+    };
+
+    entries fresh_;
+    std::vector<layer> layers_;
+};
+
+}  // namespace sideband::registry
