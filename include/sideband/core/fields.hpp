@@ -12,10 +12,11 @@ inline constexpr std::size_t max_aggregate_fields = 12;
 template <class T>
 concept lists_fields = requires(T& object) { object.fields(); };
 
-/// Initialises any member, so that the members of an aggregate can be counted.
+/// Initialises any member, so that the members of an aggregate can be counted. Its qualifiers
+/// keep it from tying with a member's own converting constructor.
 struct any_field {
     template <class T>
-    explicit(false) operator T() const;
+    explicit(false) operator T() const&&;
 };
 
 template <class T, class... Fields>
@@ -36,8 +37,8 @@ auto tie_fields(T& object) {
     } else {
         constexpr std::size_t count = count_fields<T>();
         static_assert(
-            count <= max_aggregate_fields,
-            "too many members to find unaided: add auto fields() { return std::tie(...); }");
+            count <= max_aggregate_fields && (count != 0 || std::is_empty_v<T>),
+            "its members cannot be found unaided: add auto fields() { return std::tie(...); }");
 // Structured bindings cannot be variadic, so each count needs a case of its own.
 #define SIDEBAND_TIE(number, ...)      \
     if constexpr (count == (number)) { \

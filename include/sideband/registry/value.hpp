@@ -23,7 +23,7 @@ public:
     value() = default;
 
     template <class T>
-        requires(!std::same_as<T, value> && !std::same_as<T, detail::any_field>)
+        requires(!std::same_as<T, value>)
     explicit(false) value(const T& given) : held_(convert(given)) {}
 
     [[nodiscard]] kind type() const noexcept { return static_cast<kind>(held_.index()); }
