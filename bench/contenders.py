@@ -1,12 +1,14 @@
-"""Who is timed, and the command that starts each of them on loopback TCP."""
+"""Who is timed, and the command that starts each of them on this host."""
 
 import configparser
 import enum
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from rows import Workload
+from process import Pipeline
+from rows import COLLECTIVES, IDLE, MESSAGING, REGISTRY, Row, Workload
 
 
 class Role(enum.Enum):
@@ -19,13 +21,19 @@ class Role(enum.Enum):
 class Contender:
     name: str
     role: Role
-    launch: str = ""  # The words that go before the program.
+    patterns: tuple[str, ...] = ()
+    command: str = ""  # A pipeline, with <a program of the build> and {a fact of the run}.
     can_run: Callable[[Workload], bool] = lambda _: True
-    calls: tuple[str, ...] = ()  # The words that go after the workload.
+    is_other_interface: bool = False
+    line: str = "TEXT"  # How a rank's line comes out; lines.py explains the form.
 
-    @property
-    def program(self) -> str:
-        return self.name.partition(":")[0]
+    def enters(self, row: Row) -> bool:
+        return (
+            row.workload.pattern in self.patterns
+            and self.can_run(row.workload)
+            and (row.every_interface or not self.is_other_interface)
+            and (self.role is Role.OURS or not row.ours_only)
+        )
 
 
 def has_no_tags(workload: Workload) -> bool:
@@ -36,16 +44,53 @@ def is_bare_stream(workload: Workload) -> bool:
     return has_no_tags(workload) and workload.ranks == 2 and workload.size > 0
 
 
-# The programs pin themselves, all alike, so no launcher may bind them first.
-SIDEBAND = "env SIDEBAND_TRANSPORT=tcp {launcher} run -n {ranks} --"
-OPENMPI = """
-    {launcher} -n {ranks} --allow-run-as-root --oversubscribe --bind-to none
-    --mca pml ob1 --mca btl tcp,self --mca btl_tcp_if_include lo --mca oob_tcp_if_include lo
+# The programs that pin themselves do it all alike, so no launcher may bind them first.
+SIDEBAND = "<sideband> run -n {ranks}"
+MPIRUN = """
+    <mpirun> -n {ranks} --allow-run-as-root --oversubscribe --bind-to none
+    --mca oob_tcp_if_include lo
 """
-MPICH = """
-    env MPIR_CVAR_NOLOCAL=1 UCX_TLS=tcp,self UCX_NET_DEVICES=lo
-    {launcher} -n {ranks} -bind-to none -launcher fork -hosts 127.0.0.1 -localhost 127.0.0.1
+HYDRA = "<hydra> -n {ranks} -bind-to none -launcher fork -hosts 127.0.0.1 -localhost 127.0.0.1"
+SPAWN = "<plain> spawn {ranks}"
+
+TRIAL = "{pattern} {ranks} {size} {window} {batches}"
+SIDEBAND_TCP = f"env SIDEBAND_TRANSPORT=tcp {SIDEBAND} <messaging> {TRIAL}"
+OPENMPI = f"{MPIRUN} --mca pml ob1 --mca btl_tcp_if_include lo"
+MPICH = f"UCX_NET_DEVICES=lo {HYDRA} <mpich> {TRIAL}"
+SERVICE = "{pattern} {size} {window} {watches} {batches}"
+PRINT = "<plain> print {size} {window}"
+EXPECT = "<plain> expect {size} {window}"
+COMPILE = """
+    env CCACHE_DISABLE=1 <compiler> -std=c++20 -O2 -include sideband/sideband.hpp
+    -c -x c++ /dev/null -o {scratch}/empty.o
 """
+
+LAUNCHERS = [
+    ("sideband", Role.OURS, SIDEBAND),
+    ("hydra", Role.PEER, HYDRA),
+    ("openmpi", Role.PEER, MPIRUN),
+    ("floor", Role.FLOOR, SPAWN),
+]
+
+# For each pattern, the launchers that offer it: their options, and the line that results.
+OUTPUT_STYLES = {
+    "print": {name: ("", "TEXT") for name, _, _ in LAUNCHERS},
+    "label": {
+        "sideband": ("--label", r"\[RANK\] TEXT"),
+        "hydra": ("-prepend-rank", r"\[RANK\] TEXT"),
+        "openmpi": ("--tag-output", r"\[\d+,RANK\]<stdout>:TEXT"),
+    },
+    "timestamp": {
+        "sideband": ("--timestamp", r"[-\d]{10}T[:.\d]{12}Z TEXT"),
+        "openmpi": ("--timestamp-output", r"[\w :]{24}<stdout>:TEXT"),
+    },
+    "json": {"sideband": ("--output json", r'\{[^{]*"rank":RANK,[^{]*"text":"TEXT\\n"\}')},
+    "files": {
+        "sideband": ("--output-dir {scratch} --show none", "TEXT"),
+        "hydra": ("-outfile-pattern {scratch}/%r", "TEXT"),
+        "openmpi": ("--output-filename {scratch}:nocopy", "TEXT"),
+    },
+}
 
 INTERFACES = [
     ("send", "recv_into"),
@@ -62,15 +107,49 @@ INTERFACES = [
 ]
 
 CONTENDERS = [
-    Contender("sideband", Role.OURS, SIDEBAND),
+    Contender("sideband", Role.OURS, MESSAGING, SIDEBAND_TCP),
     *(
-        Contender("sideband:" + "+".join(pair), Role.OURS, SIDEBAND, calls=pair)
-        for pair in INTERFACES
+        Contender(
+            f"sideband:{sender}+{receiver}",
+            Role.OURS,
+            MESSAGING,
+            f"{SIDEBAND_TCP} {sender} {receiver}",
+            is_other_interface=True,
+        )
+        for sender, receiver in INTERFACES
     ),
-    Contender("zeromq", Role.PEER, can_run=has_no_tags),
-    Contender("openmpi", Role.PEER, OPENMPI),
-    Contender("mpich", Role.PEER, MPICH),
-    Contender("floor", Role.FLOOR, can_run=is_bare_stream),
+    Contender("zeromq", Role.PEER, MESSAGING, f"<zeromq> {TRIAL}", has_no_tags),
+    Contender("openmpi", Role.PEER, MESSAGING, f"{OPENMPI} --mca btl tcp,self <openmpi> {TRIAL}"),
+    Contender("mpich", Role.PEER, MESSAGING, f"env MPIR_CVAR_NOLOCAL=1 UCX_TLS=tcp,self {MPICH}"),
+    Contender("floor", Role.FLOOR, MESSAGING, f"<floor> {TRIAL}", is_bare_stream),
+    # Collectives are not held to TCP: each contender may use shared memory.
+    Contender("sideband", Role.OURS, COLLECTIVES, f"{SIDEBAND} <messaging> {TRIAL}"),
+    Contender(
+        "openmpi", Role.PEER, COLLECTIVES, f"{OPENMPI} --mca btl vader,self <openmpi> {TRIAL}"
+    ),
+    Contender("mpich", Role.PEER, COLLECTIVES, f"env {MPICH}"),
+    Contender(
+        "sideband", Role.OURS, ("wire_up", *REGISTRY, *IDLE), f"{SIDEBAND} <services> {SERVICE}"
+    ),
+    Contender(
+        "sideband:shared", Role.OURS, ("wire_up",), f"{SIDEBAND} <services-shared> {SERVICE}"
+    ),
+    Contender("hydra", Role.PEER, ("wire_up",), HYDRA + " <pmi1> {ranks} {size}"),
+    Contender("openmpi", Role.PEER, ("wire_up",), MPIRUN + " <pmix> {ranks} {size}"),
+    Contender("floor", Role.FLOOR, ("wire_up",), f"{SPAWN} true"),
+    *(Contender(name, role, ("launch",), f"{start} true") for name, role, start in LAUNCHERS),
+    *(
+        Contender(name, role, (pattern,), f"{start} {style[0]} {PRINT}", line=style[1])
+        for pattern, styles in OUTPUT_STYLES.items()
+        for name, role, start in LAUNCHERS
+        if (style := styles.get(name))
+    ),
+    *(
+        Contender(name, role, ("stdin",), f"{PRINT} | {start} {EXPECT}")
+        for name, role, start in LAUNCHERS
+        if name != "hydra"  # It gives up on large input: "process reading stdin too slowly".
+    ),
+    Contender("sideband", Role.OURS, ("compile",), COMPILE),
 ]
 
 
@@ -78,22 +157,24 @@ class Build:
     """The programs in a build folder, as listed by bench/meson.build."""
 
     def __init__(self, folder: Path) -> None:
-        self._manifest = configparser.ConfigParser(interpolation=None)
-        self._manifest.read_string((folder / "bench" / "manifest.ini").read_text())
+        manifest = configparser.ConfigParser(interpolation=None)
+        manifest.read_string((folder / "bench" / "manifest.ini").read_text())
+        self.versions = dict(manifest["versions"])
+        self._programs = {
+            f"<{name}>": words.splitlines() for name, words in manifest["programs"].items()
+        }
 
     def has(self, contender: Contender) -> bool:
-        return self._manifest.has_section(contender.program)
+        return all(name in self._programs for name in re.findall(r"<\S+>", contender.command))
 
-    def versions(self) -> dict[str, str]:
-        found = {name: self._manifest[name]["version"] for name in self._manifest.sections()}
-        found["compiler"] = self._manifest.defaults()["compiler"]
-        return {name: version for name, version in found.items() if version}
+    def pipeline(
+        self, contender: Contender, workload: Workload, batches: int, scratch: str
+    ) -> Pipeline:
+        def expand(word: str) -> list[str]:
+            facts = {**asdict(workload), "batches": batches, "scratch": scratch}
+            return self._programs.get(word) or [word.format(**facts)]
 
-    def command(self, contender: Contender, workload: Workload, batches: int) -> list[str]:
-        entry = self._manifest[contender.program]
-        launch = [
-            word.format(launcher=entry["launcher"], ranks=workload.ranks)
-            for word in contender.launch.split()
+        return [
+            [each for word in command.split() for each in expand(word)]
+            for command in contender.command.split("|")
         ]
-        numbers = map(str, (workload.ranks, workload.size, workload.window, batches))
-        return [*launch, entry["program"], workload.pattern, *numbers, *contender.calls]

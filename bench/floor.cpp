@@ -70,6 +70,7 @@ void run_rank(bench::trial& trial, int link) {
 int run(const bench::options& plan) {
     if (plan.ranks != 2 || plan.size == 0 || plan.pattern == bench::pattern::reversed_tags)
         throw std::invalid_argument("a bare stream has two ends, no empty messages and no tags");
+    if (is_collective(plan.pattern)) throw std::invalid_argument("a stream is not a collective");
     bench::listener meeting;
     tune(meeting.descriptor);  // The accepted socket inherits this.
     return bench::fork_ranks(plan.ranks, [&](int rank) {

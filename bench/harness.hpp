@@ -34,7 +34,12 @@ enum class pattern : std::uint8_t {
     many_to_one,    ///< Every other rank streams to rank 0.
     all_to_all,     ///< Every rank streams to every other.
     reversed_tags,  ///< Rank 0 posts a receive per tag (timed too); rank 1 sends the last first.
+    barrier,        ///< A batch is one collective call, from here on.
+    broadcast,      ///< From rank 0.
+    allgather,
 };
+
+inline bool is_collective(pattern which) { return which >= pattern::barrier; }
 
 /// A contender's command line. In one batch, each sender sends each of its targets one window.
 struct options {
@@ -52,6 +57,9 @@ inline pattern parse_pattern(std::string_view text) {
     if (text == "many_to_one") return pattern::many_to_one;
     if (text == "all_to_all") return pattern::all_to_all;
     if (text == "reversed_tags") return pattern::reversed_tags;
+    if (text == "barrier") return pattern::barrier;
+    if (text == "broadcast") return pattern::broadcast;
+    if (text == "allgather") return pattern::allgather;
     throw std::invalid_argument(fmt::format("no such pattern: {}", text));
 }
 
@@ -77,8 +85,9 @@ inline options parse_options(std::span<char*> words) {
     bool pairwise =
         parsed.pattern == pattern::ping_pong || parsed.pattern == pattern::reversed_tags;
     if (pairwise && parsed.ranks != 2) throw std::invalid_argument("this pattern takes two ranks");
-    if (parsed.pattern == pattern::ping_pong && parsed.window != 1)
-        throw std::invalid_argument("ping_pong takes a window of one");
+    bool single = parsed.pattern == pattern::ping_pong || is_collective(parsed.pattern);
+    if (single && parsed.window != 1)
+        throw std::invalid_argument("this pattern takes a window of one");
     return parsed;
 }
 
@@ -90,6 +99,12 @@ inline int run_program(int argc, char** argv, int (*contender)(const options&)) 
         fmt::print(stderr, "{}: {}\n", argv[0], error.what());
         return 1;
     }
+}
+
+/// Tells the driver, in JSON, what some operations cost: in seconds, unless memory is the subject.
+inline void print_result(std::size_t operations, double cost) {
+    fmt::print("{{\"operations\": {}, \"cost\": {}}}\n", operations, cost);
+    checked(std::fflush(stdout), "fflush");
 }
 
 /// Confines this thread, and those that it starts, to the rank's share of the allowed cores. A
@@ -178,7 +193,7 @@ public:
         started_ = std::chrono::steady_clock::now();
     }
 
-    /// To be called after the timed batches and a barrier. Rank 0 prints the result, as JSON.
+    /// To be called after the timed batches and a barrier. Rank 0 prints the result.
     void report() const {
         std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - started_;
         for (int source : sources)
@@ -189,9 +204,8 @@ public:
         std::size_t flows = 0;
         for (int from = 0; from < plan.ranks; ++from)
             for (int to = 0; to < plan.ranks; ++to) flows += sends(from, to) ? 1 : 0;
-        fmt::print("{{\"messages\": {}, \"seconds\": {}}}\n", flows * plan.window * plan.batches,
-                   elapsed.count());
-        checked(std::fflush(stdout), "fflush");
+        std::size_t in_a_batch = is_collective(plan.pattern) ? 1 : flows * plan.window;
+        print_result(in_a_batch * plan.batches, elapsed.count());
     }
 
     /// The whole measurement, for a contender whose calls block.
@@ -219,6 +233,9 @@ private:
     }
 
     bool sends(int from, int to) const {
+        if (plan.pattern == pattern::barrier) return false;
+        if (plan.pattern == pattern::broadcast) return from == 0 && to != 0;
+        if (plan.pattern == pattern::allgather) return true;
         bool mutual = plan.pattern == pattern::ping_pong || plan.pattern == pattern::all_to_all;
         return from != to && (mutual || to == 0);
     }

@@ -1,23 +1,54 @@
-# For each contender that was built, the manifest gives the driver its program, launcher and version.
-built = {
-  'sideband': {
-    'program': executable('bench-sideband', 'sideband.cpp', dependencies: [sideband_dep, fmt_dep]),
-    'launcher': sideband_command.full_path(),
-    'version': meson.project_version(),
-  },
-  'floor': {'program': executable('bench-floor', 'floor.cpp', dependencies: fmt_dep)},
+# The manifest tells the driver where each program that was built is, and the versions in use.
+programs = {
+  'sideband': sideband_command,
+  'messaging': executable('bench-sideband', 'sideband.cpp', dependencies: [sideband_dep, fmt_dep]),
+  'floor': executable('bench-floor', 'floor.cpp', dependencies: fmt_dep),
 }
+versions = {
+  'sideband': '@0@ (@1@)'.format(meson.project_version(), get_option('default_library')),
+  'compiler': '@0@ @1@ -O@2@'.format(compiler.get_id(), compiler.version(), get_option('optimization')),
+}
+
+# Without exceptions these need only libc, and so start as fast as C programs.
+like_c = ['cpp_eh=none']
+foreach name : ['plain', 'pmi1']
+  programs += {name: executable('bench-' + name, name + '.cpp', override_options: like_c)}
+endforeach
+
+services = executable('bench-services', 'services.cpp', dependencies: sideband_dep)
+programs += {'services': services}
+# The same objects again, linked the other way. With default_library=both, meson would link the
+# command and every other row to the shared library, which is not what users get.
+if get_option('default_library') == 'static'
+  programs += {'services-shared': executable('bench-services-shared',
+    objects: services.extract_all_objects(recursive: false),
+    link_with: shared_library('sideband-shared', link_whole: sideband_library),
+    dependencies: fmt_dep,
+  )}
+endif
+
+own_programs = []
+foreach name, program : programs
+  own_programs += program
+endforeach
+
+pmix = dependency('pmix', required: get_option('openmpi'), include_type: 'system')
+if pmix.found()
+  programs += {'pmix': executable('bench-pmix', 'pmix.cpp', dependencies: pmix, override_options: like_c)}
+  versions += {'pmix': pmix.version()}
+endif
 
 zeromq = dependency('libzmq', required: get_option('zeromq'), include_type: 'system')
 if zeromq.found()
-  built += {'zeromq': {
-    'program': executable('bench-zeromq', 'zeromq.cpp', dependencies: [zeromq, fmt_dep]),
-    'version': zeromq.version(),
-  }}
+  programs += {'zeromq': executable('bench-zeromq', 'zeromq.cpp', dependencies: [zeromq, fmt_dep])}
+  versions += {'zeromq': zeromq.version()}
 endif
 
-foreach name, package : {'openmpi': 'ompi-c', 'mpich': 'mpich'}
-  mpi = dependency(package, required: get_option(name), include_type: 'system')
+foreach name, known_as : {
+  'openmpi': {'package': 'ompi-c', 'launcher': 'mpirun'},
+  'mpich': {'package': 'mpich', 'launcher': 'hydra'},
+}
+  mpi = dependency(known_as['package'], required: get_option(name), include_type: 'system')
   if not mpi.found()
     continue
   endif
@@ -25,29 +56,29 @@ foreach name, package : {'openmpi': 'ompi-c', 'mpich': 'mpich'}
   launcher = find_program('mpiexec.' + name, mpi.get_variable('prefix') / 'bin/mpiexec',
     required: get_option(name))
   if launcher.found()
-    built += {name: {
-      'program': executable('bench-' + name, 'mpi.cpp',
+    programs += {
+      name: executable('bench-' + name, 'mpi.cpp',
         cpp_args: ['-DOMPI_SKIP_MPICXX', '-DMPICH_SKIP_MPICXX'],
         dependencies: [mpi, fmt_dep],
       ),
-      'launcher': launcher.full_path(),
-      'version': mpi.version(),
-    }}
+      known_as['launcher']: launcher,
+    }
+    versions += {name: mpi.version()}
   endif
 endforeach
 
-compiler = meson.get_compiler('cpp')
-manifest = [
-  '[DEFAULT]',
-  'compiler = @0@ @1@ -O@2@'.format(compiler.get_id(), compiler.version(), get_option('optimization')),
-]
-foreach name, contender : built
-  manifest += [
-    f'[@name@]',
-    'program = ' + contender['program'].full_path(),
-    'launcher = ' + contender.get('launcher', ''),
-    'version = ' + contender.get('version', ''),
-  ]
+manifest = ['[programs]']
+# Only an installed fmt has a header folder that we can name. A command has a word on each line.
+if fmt_dep.type_name() == 'pkgconfig'
+  folders = ['-I', meson.project_source_root() / 'include', '-I', fmt_dep.get_variable('includedir')]
+  manifest += 'compiler = ' + '\n '.join(compiler.cmd_array() + folders)
+endif
+foreach name, program : programs
+  manifest += f'@name@ = ' + program.full_path()
+endforeach
+manifest += '[versions]'
+foreach name, version : versions
+  manifest += f'@name@ = @version@'
 endforeach
 configure_file(input: 'manifest.ini.in', output: 'manifest.ini',
   configuration: {'manifest': '\n'.join(manifest)})
@@ -60,10 +91,14 @@ if get_option('tests')
   test('bench driver', python, args: files('driver_test.py'), suite: 'bench')
 
   once = [files('run.py'), '--build', meson.project_build_root(), '--rounds=1', '--seconds=0']
-  foreach name, rows : {'targets': [], 'interfaces': ['--wide', '--rows', '*-1000', '*-65537']}
+  foreach name, rows : {
+    'targets': ['--rows', 'T*', 'R2-*', 'L2', 'idle-*'],
+    'interfaces': ['--wide', '--rows', '*-1000', '*-65537'],
+    'services': ['--wide', '--rows', 'wire_up-64', 'registry-*-10', '*-8x4096', 'print-80', 'stdin'],
+  }
     test('bench ' + name, python,
       args: [once, rows, '--contenders', 'sideband*', 'floor', '--json', '/dev/null'],
-      depends: [built['sideband']['program'], built['floor']['program'], sideband_command],
+      depends: own_programs,
       is_parallel: false,
       suite: 'bench',
       timeout: 120,

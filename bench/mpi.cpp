@@ -1,5 +1,5 @@
-// MPI: blocking calls for latency, windows of Isend and Irecv for the rest. By default an MPI call
-// that fails ends the job, so none is checked here.
+// MPI: blocking calls for latency and collectives, windows of Isend and Irecv for the rest. By
+// default an MPI call that fails ends the job, so none is checked here.
 #include <mpi.h>
 
 #include "harness.hpp"
@@ -22,6 +22,9 @@ public:
         case bench::pattern::many_to_one:
         case bench::pattern::all_to_all: stream(); break;
         case bench::pattern::reversed_tags: reversed_tags(); break;
+        case bench::pattern::barrier: MPI_Barrier(MPI_COMM_WORLD); break;
+        case bench::pattern::broadcast: broadcast(); break;
+        case bench::pattern::allgather: allgather(); break;
         }
     }
 
@@ -63,6 +66,20 @@ private:
             for (int tag = window_; tag-- > 0;) post_send(0, tag, trial_.compose(tag));
             wait_for_all();
         }
+    }
+
+    void broadcast() {
+        bool is_root = trial_.rank == 0;
+        if (is_root) trial_.compose(0);
+        std::span<std::byte> bytes = is_root ? trial_.outgoing[0] : trial_.incoming[0];
+        MPI_Bcast(bytes.data(), size_, MPI_BYTE, 0, MPI_COMM_WORLD);
+        if (!is_root) trial_.check(0, bytes);
+    }
+
+    void allgather() {
+        MPI_Allgather(trial_.compose(0).data(), size_, MPI_BYTE, trial_.incoming.all().data(),
+                      size_, MPI_BYTE, MPI_COMM_WORLD);
+        for (int source : trial_.sources) trial_.check(source, trial_.incoming[source]);
     }
 
     void post_receive(int source, int tag, std::size_t slot) {

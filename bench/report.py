@@ -7,7 +7,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from contenders import Contender, Role
-from results import Result, Spread
+from results import ROUNDS_BEFORE_DROPPING, Result, Spread
+from rows import Ceiling, Goal
 
 
 def machine() -> dict[str, str]:
@@ -31,8 +32,15 @@ def spread(values: Spread, unit: str) -> str:
     return f"{number(values.median):>7}{unit} ({number(values.low)} to {number(values.high)})"
 
 
+def wording(goal: Goal | Ceiling, unit: str) -> str:
+    if isinstance(goal, Ceiling):
+        return f"under {number(goal.figure)} {unit}"
+    return f"{number(goal.ratio)}x {'the floor' if goal.of_floor else 'the best peer'}"
+
+
 def as_text(result: Result) -> str:
-    lines = [f"{result.row.name}  {result.row.title}"]
+    rounds = max(map(len, result.timings.values()), default=0)
+    lines = [f"{result.row.name}  {result.row.title} (rounds: {rounds})"]
     best_peer = result.best(Role.PEER)
     width = max((len(each.name) for each in [*result.timings, *result.failures]), default=0)
 
@@ -42,13 +50,20 @@ def as_text(result: Result) -> str:
         comparison = f"{spread(speedup, 'x')}" if speedup else ""
         if contender == best_peer:
             comparison = "   best peer"
-        lines.append(f"  {contender.name:{width}} {figure:34}{comparison}".rstrip())
+        counts = asdict(result.damage[contender]) if contender in result.damage else {}
+        damage = ", ".join(f"{count:,} {what.replace('_', ' ')}" for what, count in counts.items())
+        lines.append(f"  {contender.name:{width}} {figure:34}{comparison:30}{damage}".rstrip())
+    for contender, reason in result.dropped.items():
+        lines.append(
+            f"  {contender.name} was dropped after {ROUNDS_BEFORE_DROPPING} rounds: {reason}"
+        )
     for contender, reason in result.failures.items():
         lines.append(f"  {contender.name:{width}}  FAILED, {reason}")
+    if result.skipped:
+        lines.append("  skipped, as not built: " + ", ".join(result.skipped))
 
     for name, goal in result.goals().items():
-        rival = "the floor" if goal.of_floor else "the best peer"
-        lines.append(f"  {name} {number(goal.ratio)}x {rival}: {result.verdict(goal)}")
+        lines.append(f"  {name} {wording(goal, result.row.unit)}: {result.verdict(goal)}")
     return "\n".join(lines)
 
 
@@ -69,10 +84,13 @@ def as_json(result: Result) -> dict[str, object]:
                 "figure": asdict(result.figure(contender)),
                 "over_best_peer": speedup(contender, Role.PEER),
                 "over_floor": speedup(contender, Role.FLOOR),
-                "seconds_per_message": timings,
+                "cost_per_operation": timings,
+                "dropped": result.dropped.get(contender),
             }
             for contender, timings in result.timings.items()
         },
+        "skipped": result.skipped,
+        "damage": {contender.name: asdict(each) for contender, each in result.damage.items()},
         "failures": {contender.name: reason for contender, reason in result.failures.items()},
         "goals": {
             name: {**asdict(goal), "verdict": result.verdict(goal)}

@@ -4,16 +4,35 @@ from dataclasses import dataclass
 
 KIB = 1024
 MIB = 1024 * KIB
+MB = 1000 * 1000
+
+# Patterns, by family. The programs of these four measure themselves.
+MESSAGING = ("ping_pong", "many_to_one", "all_to_all", "reversed_tags")
+COLLECTIVES = ("barrier", "broadcast", "allgather")
+REGISTRY = ("put", "get", "notify")
+IDLE = ("idle_cpu", "idle_memory")
+# The rest are timed as whole commands: these, "launch", "wire_up", "stdin" and "compile".
+PRINTING = ("print", "label", "timestamp", "json", "files")
 
 
 @dataclass(frozen=True)
 class Workload:
-    """The arguments that every contender's program takes; harness.hpp explains them."""
+    """What a contender's program is told; the top of each program's source explains its share."""
 
     pattern: str
     ranks: int
-    size: int
-    window: int
+    size: int = 0  # Bytes in a message, value or line.
+    window: int = 1  # Messages in a batch, a rank's lines, registry entries, or idle milliseconds.
+    watches: int = 0
+
+    @property
+    def measures_itself(self) -> bool:
+        return self.pattern in MESSAGING + COLLECTIVES + REGISTRY + IDLE
+
+    @property
+    def is_repeated(self) -> bool:
+        """Whether it is brief enough to need repeating until it fills a run."""
+        return self.pattern not in (*IDLE, *PRINTING, "compile")
 
 
 @dataclass(frozen=True)
@@ -25,14 +44,28 @@ class Goal:
 
 
 @dataclass(frozen=True)
+class Ceiling:
+    """What Sideband's figure is to stay under, in the row's unit."""
+
+    figure: float
+
+
+@dataclass(frozen=True)
 class Row:
     name: str
     title: str
     workload: Workload
     unit: str
-    must: Goal | None = None
+    must: Goal | Ceiling | None = None
     aim: Goal | None = None
-    contenders: tuple[str, ...] = ("sideband", "zeromq", "openmpi", "mpich", "floor")  # Globs.
+    every_interface: bool = False
+    ours_only: bool = False
+    limit_seconds: float = 30  # For one run. Open MPI's launcher sometimes hangs until then.
+
+    @property
+    def rounds(self) -> int:
+        """How many a verdict takes. A ratio has the noise of two contenders in it."""
+        return 3 if isinstance(self.must, Ceiling) else 9
 
 
 def latency(size: int) -> Workload:
@@ -49,6 +82,18 @@ def tags(count: int) -> Workload:
     return Workload("reversed_tags", 2, 8, count)
 
 
+def launch(ranks: int) -> Workload:
+    return Workload("launch", ranks)
+
+
+def wire_up(ranks: int) -> Workload:
+    return Workload("wire_up", ranks, 256)
+
+
+def text(pattern: str, total: int, line: int = 80, ranks: int = 4) -> Workload:
+    return Workload(pattern, ranks, line, total // ranks // line)
+
+
 NEAR_FLOOR = Goal(1 / 1.05, of_floor=True)
 
 TARGETS = [
@@ -57,6 +102,50 @@ TARGETS = [
     Row("T3", "TCP, 4 KiB stream", stream(4 * KIB), "GB/s", Goal(2), Goal(3)),
     Row("T4", "TCP, 1 MiB stream", stream(MIB), "GB/s", Goal(1), Goal(1.2)),
     Row("T5", "10,000 posted tags matched in reverse", tags(10_000), "us", Goal(10), Goal(50)),
+    Row("R1", "256 ranks put 256 B, fence and read all", wire_up(256), "ms", Goal(3), Goal(4.5)),
+    Row("R2-barrier", "Barrier, 64 ranks", Workload("barrier", 64), "us", Goal(1), Goal(2)),
+    Row(
+        "R2-allgather",
+        "Allgather 64 B, 64 ranks",
+        Workload("allgather", 64, 64),
+        "us",
+        Goal(1),
+        Goal(2),
+    ),
+    Row("L1", "Start and reap 256 x true", launch(256), "ms", Goal(1.3), Goal(2), limit_seconds=8),
+    Row("L2", "Start and reap 1 x true", launch(1), "ms", Goal(1), Goal(1.5), limit_seconds=3),
+    Row(
+        "F1",
+        "4 ranks print 512 MB of 80 B lines",
+        text("print", 512 * MB),
+        "ms",
+        Goal(1),
+        Goal(1.5),
+    ),
+    Row(
+        "F2",
+        "The same with rank labels",
+        text("label", 512 * MB),
+        "ms",
+        Goal(10),
+        Goal(20),
+        limit_seconds=60,
+    ),
+    Row(
+        "idle-cpu",
+        "An idle rank's share of a core",
+        Workload("idle_cpu", 4, window=1000),
+        "%",
+        Ceiling(0.1),
+    ),
+    Row(
+        "idle-memory",
+        "An idle rank's private memory",
+        Workload("idle_memory", 4, window=100),
+        "MiB",
+        Ceiling(2),
+    ),
+    Row("compile", "Compile the umbrella header at -O2", Workload("compile", 1), "s", Ceiling(3)),
 ]
 
 SIZES = [0, 1, 64, 1000, 4 * KIB, 16 * KIB + 3, 64 * KIB + 1, 300_007, MIB, 8 * MIB - 1, 64 * MIB]
@@ -68,11 +157,11 @@ def rate_unit(size: int) -> str:
 
 WIDE = [
     *(
-        Row(f"latency-{n}", f"TCP, {n:,} B one-way latency", latency(n), "us", contenders=("*",))
+        Row(f"latency-{n}", f"TCP, {n:,} B one-way latency", latency(n), "us", every_interface=True)
         for n in SIZES
     ),
     *(
-        Row(f"stream-{n}", f"TCP, {n:,} B stream", stream(n), rate_unit(n), contenders=("*",))
+        Row(f"stream-{n}", f"TCP, {n:,} B stream", stream(n), rate_unit(n), every_interface=True)
         for n in SIZES
     ),
     *(
@@ -82,7 +171,38 @@ WIDE = [
     ),
     # A peer that searches a list would take hours over the longest of these.
     *(
-        Row(f"tags-{n}", f"{n:,} posted tags in reverse", tags(n), "us", contenders=("sideband",))
+        Row(f"tags-{n}", f"{n:,} posted tags in reverse", tags(n), "us", ours_only=True)
         for n in (1000, 10_000, 100_000, 1_000_000)
     ),
+    *(
+        Row(f"wire_up-{n}", f"Wire-up of {n:,} ranks", wire_up(n), "ms", ours_only=True)
+        for n in (64, 128, 256, 512, 1024)
+    ),
+    *(
+        Row(
+            f"registry-{call}-{entries}",
+            f"Registry {call}, with {entries:,} entries and {watches:,} watches",
+            Workload(call, 1, window=entries, watches=watches),
+            "us",
+        )
+        for call in REGISTRY
+        for entries, watches in ((10, 10), (1_000_000, 10_000))
+    ),
+    *(
+        Row(f"{call}-{ranks}x{n}", f"{n:,} B {call}, {ranks} ranks", Workload(call, ranks, n), "us")
+        for call, largest in (("broadcast", MIB), ("allgather", 64 * KIB))
+        for ranks in (2, 8, 32)
+        for n in (64, 4 * KIB, largest)
+    ),
+    Row("launch-1024", "Start and reap 1,024 x true", launch(1024), "ms"),
+    *(
+        Row(
+            f"print-{n}", f"4 ranks print 128 MB of {n:,} B lines", text("print", 128 * MB, n), "ms"
+        )
+        for n in (10, 80, 64 * KIB)
+    ),
+    Row("print-timestamp", "128 MB of 80 B lines, with times", text("timestamp", 128 * MB), "ms"),
+    Row("print-json", "128 MB of 80 B lines, as JSON", text("json", 128 * MB), "ms"),
+    Row("print-files", "128 MB of 80 B lines, to a file a rank", text("files", 128 * MB), "ms"),
+    Row("stdin", "100 MB from a pipe to rank 0", text("stdin", 100 * MB, ranks=1), "ms"),
 ]

@@ -3,87 +3,124 @@
 
 Each figure is a median over the rounds, with the lowest and highest in brackets. Each ratio says
 how many times as fast as the best peer a contender was, taken round by round. The exit status is
-1 if a run failed; a missed goal is only reported.
+1 if a run failed or Sideband damaged output; a missed goal is only reported. A peer that another
+has clearly beaten in each of the first two rounds runs no more of them.
 """
 
 import argparse
 import json
+import resource
 import sys
+import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+import lines
 import report
 from contenders import CONTENDERS, Build, Contender, Role
-from process import RunFailed, TimedOut, output_of
-from results import ROUNDS_FOR_A_VERDICT, Result
-from rows import TARGETS, WIDE, Row, Workload
+from process import Finished, RunFailed, TimedOut, run
+from results import ROUNDS_BEFORE_DROPPING, Result
+from rows import PRINTING, TARGETS, WIDE, Row
 
-RESULT_PREFIX = '{"messages"'
+RESULT_PREFIX = '{"operations"'
+DAMAGE_PREFIX = '{"torn_lines"'
+DESCRIPTORS_FOR_THE_LARGEST_JOB = 8192
+
+
+def record_in(output: str, prefix: str) -> str:
+    for line in output.splitlines():
+        if line.startswith(prefix):
+            return line
+    raise RunFailed(f"printed no result: {output}")
 
 
 @dataclass(frozen=True)
 class Runner:
+    """Measures one row."""
+
     build: Build
+    row: Row
     rounds: int
     seconds: float
     limit_seconds: float
 
-    def output_of_peer(self, command: list[str]) -> str:
-        """Forgives the hangs that in our own programs would be bugs to report.
+    def attempt(self, contender: Contender, batches: int, checked: bool) -> Finished:
+        workload = self.row.workload
+        with tempfile.TemporaryDirectory() as scratch:
+            pipeline = self.build.pipeline(contender, workload, batches, scratch)
+            if checked:
+                numbers = map(str, (workload.ranks, workload.size, workload.window))
+                pipeline.append([sys.executable, lines.__file__, *numbers, contender.line, scratch])
+            elif workload.pattern in PRINTING:
+                pipeline.append(["sh", "-c", "exec cat >/dev/null"])
+            # MPICH 4.0 on TCP often hangs in MPI_Finalize.
+            last_words = RESULT_PREFIX if contender.role is Role.PEER else None
+            return run(pipeline, self.limit_seconds, last_words)
 
-        Open MPI's launcher hangs now and then, and MPICH 4.0 on TCP often does in MPI_Finalize.
-        """
+    def execute(self, contender: Contender, batches: int = 1, checked: bool = False) -> Finished:
+        """Forgives a peer the occasional hang that in our own programs would be a bug to report."""
         try:
-            return output_of(command, self.limit_seconds, RESULT_PREFIX)
+            return self.attempt(contender, batches, checked)
         except TimedOut:
-            print("a peer timed out; trying once more", file=sys.stderr)
-            return output_of(command, self.limit_seconds, RESULT_PREFIX)
+            if contender.role is not Role.PEER:
+                raise
+            print(f"{contender.name} timed out; trying once more", file=sys.stderr)
+            return self.attempt(contender, batches, checked)
 
-    def run_once(self, contender: Contender, workload: Workload, batches: int) -> tuple[float, int]:
-        """Gives the seconds taken and the messages moved."""
-        command = self.build.command(contender, workload, batches)
-        if contender.role is Role.PEER:
-            output = self.output_of_peer(command)
-        else:
-            output = output_of(command, self.limit_seconds)
+    def run_once(self, contender: Contender, batches: int) -> tuple[float, int]:
+        """Gives the cost, and the operations that it paid for."""
+        if not self.row.workload.measures_itself:
+            return sum(self.execute(contender).seconds for _ in range(batches)), batches
+        outcome = json.loads(record_in(self.execute(contender, batches).output, RESULT_PREFIX))
+        return outcome["cost"], outcome["operations"]
 
-        for line in output.splitlines():
-            if line.startswith(RESULT_PREFIX):
-                outcome = json.loads(line)
-                return outcome["seconds"], outcome["messages"]
-        raise RunFailed(f"printed no result: {output}")
+    def damage_by(self, contender: Contender) -> lines.Damage:
+        """A run of its own, since a reader that checks would set the pace of a timed one."""
+        output = self.execute(contender, checked=True).output
+        return lines.Damage(**json.loads(record_in(output, DAMAGE_PREFIX)))
 
-    def calibrate(self, contender: Contender, workload: Workload) -> int:
+    def calibrate(self, contender: Contender) -> int:
         """Finds how many batches fill a run: speeds differ too much for one count to suit all."""
         batches = 1
-        while self.seconds > 0:
-            taken, _ = self.run_once(contender, workload, batches)
+        while self.seconds > 0 and self.row.workload.is_repeated:
+            taken, _ = self.run_once(contender, batches)
             estimate = max(round(batches * self.seconds / taken), 1)
             if taken >= self.seconds / 10:
                 return estimate
             batches = estimate // 3
         return batches
 
-    def measure(self, row: Row, contenders: list[Contender]) -> Result:
-        result = Result(row, {contender: [] for contender in contenders})
+    def measure(self, contenders: list[Contender]) -> Result:
+        result = Result(self.row, {contender: [] for contender in contenders})
         batches: dict[Contender, int] = {}
         for number in range(self.rounds):
+            if number == ROUNDS_BEFORE_DROPPING:
+                result.drop_slow_peers()
             # Each round starts with the next contender, so that none always goes first.
             first = number % len(contenders)
             for contender in contenders[first:] + contenders[:first]:
-                if contender in result.failures:
+                if contender in result.failures or contender in result.dropped:
                     continue
                 try:
-                    if contender not in batches:
-                        batches[contender] = self.calibrate(contender, row.workload)
-                    taken, messages = self.run_once(contender, row.workload, batches[contender])
-                    result.timings[contender].append(taken / messages)
+                    if number == 0:
+                        batches[contender] = self.calibrate(contender)
+                        if self.row.workload.pattern in PRINTING:
+                            result.damage[contender] = self.damage_by(contender)
+                    cost, operations = self.run_once(contender, batches[contender])
+                    result.timings[contender].append(cost / operations)
                 except RunFailed as failure:
                     result.failures[contender] = str(failure)
                     del result.timings[contender]
         return result
+
+
+def allow_large_jobs() -> None:
+    """A launcher holds several descriptors for each rank, and not all raise their own limit."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = max(soft, min(hard, DESCRIPTORS_FOR_THE_LARGEST_JOB))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def matches(name: str, globs: Iterable[str]) -> bool:
@@ -97,24 +134,30 @@ def parse_arguments() -> argparse.Namespace:
     add("--wide", action="store_true", help="sweep sizes, interfaces and patterns, not the targets")
     add("--rows", nargs="+", default=["*"], metavar="GLOB", help="such as T1 or 'stream-*'")
     add("--contenders", nargs="+", default=["*"], metavar="GLOB", help="such as 'sideband*' floor")
-    add("--rounds", type=int, help=f"default: {ROUNDS_FOR_A_VERDICT}, or 3 with --wide")
+    add("--rounds", type=int, help="default: 9 for a ratio to a peer, or else 3")
     add("--seconds", type=float, help="to time in each run (default: 0.25, or 0.05 with --wide)")
-    add("--limit", type=float, default=30, help="seconds before a run is stopped (default: 30)")
+    add("--limit", type=float, help="seconds before a run is stopped (default: 30 for most rows)")
     add("--json", type=Path, help="where to write (default: BUILD/results.json)")
     arguments = parser.parse_args()
 
-    if arguments.rounds is None:
-        arguments.rounds = 3 if arguments.wide else ROUNDS_FOR_A_VERDICT
+    if arguments.rounds is None and arguments.wide:
+        arguments.rounds = 3
     if arguments.seconds is None:
         arguments.seconds = 0.05 if arguments.wide else 0.25
-    if arguments.rounds < 1 or not 0 <= arguments.seconds < arguments.limit:
-        parser.error("--rounds must be at least 1, and --seconds from 0 to below --limit")
+    if arguments.rounds is not None and arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    if (
+        arguments.seconds < 0
+        or arguments.limit is not None
+        and arguments.limit <= arguments.seconds
+    ):
+        parser.error("--seconds must be from 0 to below --limit")
     arguments.table = WIDE if arguments.wide else TARGETS
     arguments.json = arguments.json or arguments.build / "results.json"
 
     for globs, names in (
         (arguments.rows, [row.name for row in arguments.table]),
-        (arguments.contenders, [contender.name for contender in CONTENDERS]),
+        (arguments.contenders, sorted({contender.name for contender in CONTENDERS})),
     ):
         for glob in globs:
             if not any(fnmatchcase(name, glob) for name in names):
@@ -125,39 +168,36 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     arguments = parse_arguments()
     build = Build(arguments.build)
-    runner = Runner(build, arguments.rounds, arguments.seconds, arguments.limit)
+    allow_large_jobs()
     wanted = [each for each in CONTENDERS if matches(each.name, arguments.contenders)]
-    absent = [each.name for each in wanted if not build.has(each)]
 
     setting = {
         "machine": report.machine(),
-        "versions": build.versions(),
-        "method": {"rounds": str(runner.rounds), "seconds a run": f"{runner.seconds:g}"},
+        "versions": build.versions,
+        "method": {"seconds a run": f"{arguments.seconds:g}"},
     }
     for heading, facts in setting.items():
         print(f"{heading}: " + ", ".join(f"{name} {value}" for name, value in facts.items()))
-    if absent:
-        print("skipped, as not built: " + ", ".join(absent))
 
     results = []
     for row in arguments.table:
-        entrants = [
-            each
-            for each in wanted
-            if build.has(each) and matches(each.name, row.contenders) and each.can_run(row.workload)
-        ]
-        if not entrants or not matches(row.name, arguments.rows):
+        entrants = [each for each in wanted if each.enters(row)]
+        built = [each for each in entrants if build.has(each)]
+        if not built or not matches(row.name, arguments.rows):
             continue
-        results.append(runner.measure(row, entrants))
+        rounds = arguments.rounds or row.rounds
+        limit = arguments.limit or row.limit_seconds + 2 * arguments.seconds
+        results.append(Runner(build, row, rounds, arguments.seconds, limit).measure(built))
+        results[-1].skipped = [each.name for each in entrants if each not in built]
         print("\n" + report.as_text(results[-1]), flush=True)
         # After every row, so that an interrupted sweep keeps what it has.
-        document = {**setting, "skipped": absent, "rows": [*map(report.as_json, results)]}
+        document: dict[str, object] = {**setting, "rows": [*map(report.as_json, results)]}
         arguments.json.write_text(json.dumps(document, indent=2) + "\n")
 
     if not results:
         sys.exit("run.py: none of those contenders can run those rows")
     print(f"\nwrote {arguments.json}")
-    return int(any(result.failures for result in results))
+    return int(any(result.failures or result.we_damaged_output() for result in results))
 
 
 if __name__ == "__main__":

@@ -28,6 +28,9 @@ public:
     }
 
     sb::task<> run(std::size_t batches) {
+        if (trial_.plan.pattern == bench::pattern::barrier) return barriers(batches);
+        if (trial_.plan.pattern == bench::pattern::broadcast) return broadcasts(batches);
+        if (trial_.plan.pattern == bench::pattern::allgather) return allgathers(batches);
         if (trial_.plan.pattern == bench::pattern::reversed_tags)
             return trial_.rank == 0 ? post_tags(batches) : send_tags_in_reverse(batches);
         if (trial_.plan.pattern == bench::pattern::ping_pong && trial_.plan.sender.empty())
@@ -35,16 +38,9 @@ public:
         return exchange_windows(batches);
     }
 
+    /// Uses only the path that is being timed, so that no other is warmed up or waited for.
     sb::task<> barrier() {
-        if (self_.rank() != 0) {
-            co_await self_.send(self_.peer(0), barrier_tag, std::string_view{});
-            co_await self_.recv(self_.peer(0), barrier_tag);
-            co_return;
-        }
-        for (int other = 1; other < self_.size(); ++other)
-            co_await self_.recv(self_.peer(other), barrier_tag);
-        for (int other = 1; other < self_.size(); ++other)
-            co_await self_.send(self_.peer(other), barrier_tag, std::string_view{});
+        return is_collective(trial_.plan.pattern) ? barriers(1) : meet_by_messages();
     }
 
 private:
@@ -116,6 +112,38 @@ private:
                 co_await self_.enqueue(targets_[0], sb::tag{slot}, trial_.compose(slot));
             co_await self_.flush();
         }
+    }
+
+    sb::task<> barriers(std::size_t batches) {
+        for (std::size_t i = 0; i < batches; ++i) co_await self_.barrier();
+    }
+
+    sb::task<> broadcasts(std::size_t batches) {
+        for (std::size_t i = 0; i < batches; ++i) {
+            std::span<const std::byte> bytes;
+            if (trial_.rank == 0) bytes = trial_.compose(0);
+            auto got = co_await self_.broadcast(0, bytes);
+            if (trial_.rank != 0) trial_.check(0, got.bytes());
+        }
+    }
+
+    sb::task<> allgathers(std::size_t batches) {
+        for (std::size_t i = 0; i < batches; ++i) {
+            auto all = co_await self_.allgather(trial_.compose(0));
+            for (int source : trial_.sources) trial_.check(source, all[source]);
+        }
+    }
+
+    sb::task<> meet_by_messages() {
+        if (self_.rank() != 0) {
+            co_await self_.send(self_.peer(0), barrier_tag, std::string_view{});
+            co_await self_.recv(self_.peer(0), barrier_tag);
+            co_return;
+        }
+        for (int other = 1; other < self_.size(); ++other)
+            co_await self_.recv(self_.peer(other), barrier_tag);
+        for (int other = 1; other < self_.size(); ++other)
+            co_await self_.send(self_.peer(other), barrier_tag, std::string_view{});
     }
 
     // Senders

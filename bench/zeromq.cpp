@@ -115,6 +115,7 @@ private:
 int run(const bench::options& plan) {
     if (plan.pattern == bench::pattern::reversed_tags)
         throw std::invalid_argument("ZeroMQ has no tags");
+    if (is_collective(plan.pattern)) throw std::invalid_argument("ZeroMQ has no collectives");
     std::vector<bench::listener> meetings(static_cast<std::size_t>(plan.ranks) * plan.ranks);
     return bench::fork_ranks(plan.ranks, [&](int rank) {
         bench::trial trial(plan, rank, plan.ranks);
