@@ -26,7 +26,7 @@
 namespace sideband::io {
 namespace {
 
-constexpr int socket = 3;
+constexpr int to_owner = 3;  // The socket.
 
 class keeper_process {
 public:
@@ -37,7 +37,7 @@ public:
         ::prctl(PR_SET_PDEATHSIG, SIGCHLD);
         while (::getppid() == guard && !quitting_) {
             std::array<pollfd, 3> waits{
-                {{signals, POLLIN, 0}, {socket, POLLIN, 0}, {owner, POLLIN, 0}}};
+                {{signals, POLLIN, 0}, {to_owner, POLLIN, 0}, {owner, POLLIN, 0}}};
             ::poll(waits.data(), waits.size(), -1);
             if (waits[2].revents != 0) return false;
             signalfd_siginfo unused{};
@@ -58,10 +58,11 @@ private:
         message.msg_iovlen = 1;
         message.msg_control = rights.bytes.data();
         message.msg_controllen = rights.bytes.size();
-        if (::recvmsg(socket, &message, MSG_WAITALL | MSG_CMSG_CLOEXEC) != sizeof heading)
+        if (::recvmsg(to_owner, &message, MSG_WAITALL | MSG_CMSG_CLOEXEC) != sizeof heading)
             return false;
         buffer body(std::size_t{heading.size});
-        if (!body.empty() && ::recv(socket, body.data(), body.size(), MSG_WAITALL) != heading.size)
+        if (!body.empty() &&
+            ::recv(to_owner, body.data(), body.size(), MSG_WAITALL) != heading.size)
             return false;
 
         switch (heading.what) {
@@ -138,7 +139,7 @@ private:
     }
 
     static void report(const child_event& event) {
-        ::send(socket, &event, sizeof event, MSG_NOSIGNAL);
+        ::send(to_owner, &event, sizeof event, MSG_NOSIGNAL);
     }
 
     /// Above any real process id.
@@ -153,12 +154,12 @@ private:
 /// Lets go of the owner's terminal, descriptors and signal handlers.
 void detach(int from_owner, const keeper_setup& setup) {
     ::setsid();
-    ::dup2(from_owner, socket);
-    ::fcntl(socket, F_SETFD, FD_CLOEXEC);
-    ::closefrom(socket + 1);
+    ::dup2(from_owner, to_owner);
+    ::fcntl(to_owner, F_SETFD, FD_CLOEXEC);
+    ::closefrom(to_owner + 1);
     const int null = ::open("/dev/null", O_RDWR);
     for (int each = 0; each < 3; ++each) ::dup2(null, each);
-    if (null > socket) ::close(null);
+    if (null > to_owner) ::close(null);
     struct sigaction by_default{};
     for (int number = 1; number < NSIG; ++number) ::sigaction(number, &by_default, nullptr);
     if (setup.open_files) ::setrlimit(RLIMIT_NOFILE, &*setup.open_files);
