@@ -14,6 +14,8 @@ add_project_arguments(
     '-Wno-sign-conversion',
     # Designated initialisers leave members at their defaults on purpose.
     '-Wno-missing-field-initializers',
+    # GCC 12 says this of any coroutine frame in a unity build that holds a lambda.
+    '-Wno-subobject-linkage',
   ),
   language: 'cpp',
 )

@@ -8,7 +8,7 @@
 namespace sideband::command {
 namespace {
 
-using verb = registry_options::verb;
+using action = registry_options::verb;
 
 std::string describe(const std::string& segment, const registry::event& shown,
                      const registry_options& chosen) {
@@ -17,7 +17,7 @@ std::string describe(const std::string& segment, const registry::event& shown,
     const bool is_text = each.value.type() == registry::value::kind::string;
     return fmt::format(
         "{} {} {} = {}  (by {})\n",
-        chosen.what == verb::watch ? to_string(shown.what) : quote_command({segment}),
+        chosen.what == action::watch ? to_string(shown.what) : quote_command({segment}),
         to_string(each.container), quote_command({each.key}),
         is_text ? fmt::format("{:?}", to_string(each.value)) : to_string(each.value), each.owner);
 }
@@ -75,12 +75,12 @@ task<int> use_registry(io::loop& loop, registry_options chosen) {
 
     std::string text;
     switch (chosen.what) {
-    case verb::get:
+    case action::get:
         text = co_await get(segment, registry::query::exactly(container).keys(chosen.keys), chosen);
         break;
-    case verb::put: co_await segment.put(container, chosen.keys.front(), chosen.value); break;
-    case verb::watch: co_await watch(loop, segment, many, chosen); break;
-    case verb::dump: text = co_await dump(all, many, chosen); break;
+    case action::put: co_await segment.put(container, chosen.keys.front(), chosen.value); break;
+    case action::watch: co_await watch(loop, segment, many, chosen); break;
+    case action::dump: text = co_await dump(all, many, chosen); break;
     }
     co_await print(loop, STDOUT_FILENO, text);
     co_return 0;
