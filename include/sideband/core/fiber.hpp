@@ -20,6 +20,28 @@ protected:
     ~cancellable() = default;
 };
 
+class fiber;
+
+/// The means to wake one fiber, once. It lapses if the fiber is destroyed first, as it is when what
+/// the fiber awaits belongs to another.
+class waker {
+public:
+    waker() = default;
+    /// Only one that is not aimed may move.
+    waker(waker&& /*idle*/) noexcept {}
+    ~waker() { release(); }
+
+    inline void aim_at(fiber& target) noexcept;
+    inline void wake() noexcept;
+
+private:
+    friend fiber;
+
+    inline fiber* release() noexcept;
+
+    fiber* target_ = nullptr;
+};
+
 /// One chain of tasks, each awaiting the next: the unit of scheduling and of cancellation.
 ///
 /// Control passes between its tasks through the loop in `run`, never by a tail call, so the stack
@@ -48,6 +70,15 @@ public:
         state_ = state::parked;
     }
 
+    /// Leaves `coroutine` suspended until the next turn, if this one is over. Says whether it did.
+    bool give_way(std::coroutine_handle<> coroutine) noexcept {
+        if (!scheduler_->charge()) [[likely]]
+            return false;
+        park(coroutine, nullptr);
+        scheduler_->schedule_next_turn(*this);
+        return true;
+    }
+
     void wake() noexcept {
         awaited_ = nullptr;
         scheduler_->schedule(*this);
@@ -62,7 +93,9 @@ public:
 protected:
     fiber() = default;
     fiber(fiber&&) = default;
-    ~fiber() = default;
+    ~fiber() {
+        if (waker_ != nullptr) waker_->release();
+    }
 
     void bind(sideband::scheduler& to, std::coroutine_handle<> root) noexcept {
         scheduler_ = &to;
@@ -72,6 +105,8 @@ protected:
     [[nodiscard]] bool has_ended() const noexcept { return state_ == state::ended; }
 
 private:
+    friend waker;
+
     enum class state : unsigned char { parked, running, ended };
 
     /// The root task has finished. This may destroy the fiber.
@@ -80,8 +115,24 @@ private:
     sideband::scheduler* scheduler_ = nullptr;
     std::coroutine_handle<> next_;
     cancellable* awaited_ = nullptr;
+    waker* waker_ = nullptr;
     state state_ = state::parked;
     bool cancelled_ = false;
 };
+
+inline void waker::aim_at(fiber& target) noexcept {
+    release();
+    target_ = &target;
+    target.waker_ = this;
+}
+
+inline void waker::wake() noexcept {
+    if (fiber* target = release()) target->wake();
+}
+
+inline fiber* waker::release() noexcept {
+    if (target_ != nullptr) target_->waker_ = nullptr;
+    return std::exchange(target_, nullptr);
+}
 
 }  // namespace sideband

@@ -28,14 +28,8 @@ public:
     template <std::derived_from<detail::promise_base> Promise>
     bool await_suspend(std::coroutine_handle<Promise> caller) {
         fiber& owner = *caller.promise().owner;
-        if (!derived().begin(owner)) {
-            owner.park(caller, this);
-            return true;
-        }
-        if (!owner.scheduler().charge()) [[likely]]
-            return false;
-        owner.park(caller, nullptr);
-        owner.scheduler().schedule_next_turn(owner);
+        if (derived().begin(owner)) return owner.give_way(caller);
+        owner.park(caller, this);
         return true;
     }
 
@@ -61,7 +55,7 @@ public:
 
     void succeed() noexcept {
         ended_ = true;
-        if (waiter_ != nullptr) std::exchange(waiter_, nullptr)->wake();
+        waiter_.wake();
     }
 
     void fail(error cause) noexcept {
@@ -69,14 +63,14 @@ public:
         succeed();
     }
 
-    /// Says whether it has ended. If not, `waiter` is woken when it does; null forgets the waiter.
-    bool wake_on_end(fiber* waiter) noexcept {
-        if (!ended_) waiter_ = waiter;
+    /// Says whether it has ended. If not, `waiter` is woken when it does.
+    bool wake_on_end(fiber& waiter) noexcept {
+        if (!ended_) waiter_.aim_at(waiter);
         return ended_;
     }
 
 private:
-    fiber* waiter_ = nullptr;
+    waker waiter_;
     bool ended_ = false;
     std::unique_ptr<error> failure_;
 };
@@ -93,7 +87,7 @@ public:
         } else {
             derived().start(owner.scheduler());
         }
-        return state().wake_on_end(&owner);
+        return state().wake_on_end(owner);
     }
 
     result<T> outcome() {
@@ -129,12 +123,15 @@ class [[nodiscard]] subtask final : public awaitable<subtask<T>, T> {
 public:
     explicit subtask(task<T> work) noexcept : child_(std::move(work)) {}
 
-    bool begin(fiber& owner) { return begin(owner, owner.cancelled()); }
-
-    bool begin(fiber& owner, bool cancelled) {
-        if (cancelled) child_.cancel();
-        return child_.start(owner);
+    bool begin(fiber& owner) {
+        if (owner.cancelled()) cancel();
+        if (begin_shielded(owner)) return true;
+        // Its first steps may have cancelled the owner, which was not yet waiting on it.
+        if (owner.cancelled()) cancel();
+        return false;
     }
+
+    bool begin_shielded(fiber& owner) { return child_.start(owner); }
 
     void cancel() noexcept override { child_.cancel(); }
 
@@ -161,16 +158,14 @@ private:
         bool start(fiber& owner) {
             bind(owner.scheduler(), work.attach(*this));
             run();
-            parent = &owner;
+            if (!has_ended()) parent.aim_at(owner);
             return has_ended();
         }
 
-        void ended() noexcept override {
-            if (parent != nullptr) parent->wake();
-        }
+        void ended() noexcept override { parent.wake(); }
 
         task<T> work;
-        fiber* parent = nullptr;
+        waker parent;
     };
 
     child child_;
@@ -217,7 +212,7 @@ class [[nodiscard]] shielded final : public awaitable<shielded<T>, T> {
 public:
     explicit shielded(task<T> work) noexcept : work_(std::move(work)) {}
 
-    bool begin(fiber& owner) { return work_.begin(owner, false); }
+    bool begin(fiber& owner) { return work_.begin_shielded(owner); }
     void cancel() noexcept override {}
     T await_resume() { return work_.await_resume(); }
     result<T> outcome() { return work_.outcome(); }

@@ -19,16 +19,11 @@ public:
     class [[nodiscard]] joiner final : public awaitable<joiner, void> {
     public:
         explicit joiner(scope& owner) noexcept : scope_(&owner) {}
-        joiner(joiner&&) noexcept = default;
-        ~joiner() {
-            if (waiting_) scope_->joining_ = nullptr;
-        }
 
         bool begin(fiber& owner) noexcept {
             if (owner.cancelled()) cancel();
-            waiting_ = !scope_->empty();
-            if (waiting_) scope_->joining_ = &owner;
-            return !waiting_;
+            if (!scope_->empty()) scope_->joining_.aim_at(owner);
+            return scope_->empty();
         }
 
         void cancel() noexcept override {
@@ -51,7 +46,6 @@ public:
 
     private:
         scope* scope_;
-        bool waiting_ = false;
     };
 
     explicit scope(scheduler& on) noexcept : scheduler_(&on) {}
@@ -108,7 +102,7 @@ private:
             record_failure();
         }
         delete ended;
-        if (empty() && joining_ != nullptr) std::exchange(joining_, nullptr)->wake();
+        if (empty()) joining_.wake();
     }
 
     void record_failure() noexcept {
@@ -118,7 +112,7 @@ private:
 
     scheduler* scheduler_;
     detail::list<child, child> children_;
-    fiber* joining_ = nullptr;
+    waker joining_;
     std::exception_ptr failure_;
     bool cancelled_ = false;
     bool interrupted_ = false;  ///< Cancelled from outside, so unfinished work must be reported.

@@ -85,6 +85,7 @@ private:
 
 /// A coroutine that starts when it is awaited, once, and gives a `T` or throws. It inherits its
 /// awaiter's cancellation. Inside one, await only other tasks and Sideband's operations.
+/// As at any await, other tasks may run first, so that a busy caller cannot starve the loop.
 template <class T>
 class [[nodiscard]] task {
 public:
@@ -108,7 +109,8 @@ public:
     template <std::derived_from<detail::promise_base> Promise>
     void await_suspend(std::coroutine_handle<Promise> caller) noexcept {
         fiber& owner = *caller.promise().owner;
-        owner.hand_over(attach(owner, caller));
+        attach(owner, caller);
+        if (!owner.give_way(frame_)) owner.hand_over(frame_);
     }
 
     T await_resume() { return frame_.promise().take(); }

@@ -24,21 +24,15 @@ public:
         explicit waiter(request& awaited) noexcept : state_(awaited.state()) {}
         explicit waiter(request&& awaited) noexcept
             : state_(awaited.state()), owned_(std::move(awaited.state_)) {}
-        waiter(waiter&&) noexcept = default;
-        ~waiter() {
-            if (waiting_) state_->wake_on_end(nullptr);
-        }
 
         bool begin(fiber& owner) noexcept {
             if (owner.cancelled()) cancel();
-            waiting_ = !state_->wake_on_end(&owner);
-            return !waiting_;
+            return state_->wake_on_end(owner);
         }
 
         void cancel() noexcept override { state_->withdraw(); }
 
         result<T> outcome() {
-            waiting_ = false;
             if (const error* failure = state_->failure()) return *failure;
             if constexpr (std::is_void_v<T>) {
                 return {};
@@ -50,7 +44,6 @@ public:
     private:
         State* state_;
         std::unique_ptr<State> owned_;
-        bool waiting_ = false;
     };
 
     /// An empty handle, to assign to.
