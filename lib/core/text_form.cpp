@@ -63,6 +63,8 @@ constexpr auto time_units = std::to_array<unit>({
     {"h", 3600e9},
 });
 
+constexpr std::string_view forever = "forever";
+
 std::int64_t parse_scaled(std::string_view text, std::span<const unit> units,
                           std::string_view wanted) {
     const std::size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
@@ -100,7 +102,9 @@ std::string write(std::size_t value) {
 }
 
 void read(std::string_view text, duration& value) {
-    value = duration(parse_scaled(text, time_units, "a time such as 250ms, 10s or 5min"));
+    constexpr std::string_view wanted = "a time such as 250ms, 10s, 5min or forever";
+    value = same_word(text, forever) ? duration::max()
+                                     : duration(parse_scaled(text, time_units, wanted));
 }
 std::string write(duration value) { return format_duration(value); }
 
@@ -167,6 +171,7 @@ std::string write(const log_levels& value) {
 }  // namespace
 
 std::string format_duration(duration span) {
+    if (span == duration::max()) return std::string(forever);
     return print_scaled(static_cast<double>(span.count()), time_units);
 }
 
