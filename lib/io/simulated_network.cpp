@@ -80,6 +80,7 @@ status simulated_network::send(int socket, std::span<const bytes_view> from) noe
     const std::size_t room = (2 * options_->socket_buffer_bytes) - out.bytes;
     const std::size_t size = shortened(std::min(room, total_size(from)));
     if (out.reader_closed) reset(*end.link);
+    out.bytes += size;
     if (end.link->fails != never || size == 0) return {.value = size};
 
     segment sent{.arrives = after_delay(), .bytes = {}};
@@ -89,7 +90,6 @@ status simulated_network::send(int socket, std::span<const bytes_view> from) noe
     }
     if (!out.segments.empty()) sent.arrives = std::max(sent.arrives, out.segments.back().arrives);
     out.segments.push_back(std::move(sent));
-    out.bytes += size;
     return {.value = size};
 }
 
