@@ -141,29 +141,36 @@ receive* mailbox::abandon(transfer& part) noexcept {
 }
 
 /// The receive carries on as if the message had never been, in its old place among the others.
-void mailbox::on_abort(transfer& withdrawn) {
-    receive* const wanted = abandon(withdrawn);
-    if (wanted == nullptr) return;
-    if (wanted->cancel_wanted) return cancel(*wanted);
-    wanted->target.rewind();
-    wanted->box = nullptr;
-    if (arrival* next = oldest_for(*wanted)) {
-        hand_over(*next, *wanted);
-    } else if (may_wait(*wanted)) {
-        wanted->through != nullptr ? wanted->through->waiting.push_front(*wanted)
-                                   : desk_of(wanted->on).takers.restore(*wanted);
+void mailbox::start_over(receive& wanted) {
+    if (wanted.cancel_wanted) return cancel(wanted);
+    wanted.target.rewind();
+    wanted.box = nullptr;
+    if (arrival* next = oldest_for(wanted)) {
+        hand_over(*next, wanted);
+    } else if (may_wait(wanted)) {
+        wanted.through != nullptr ? wanted.through->waiting.push_front(wanted)
+                                  : desk_of(wanted.on).takers.restore(wanted);
     }
+}
+
+void mailbox::on_abort(transfer& withdrawn) {
+    if (receive* wanted = abandon(withdrawn)) start_over(*wanted);
 }
 
 void mailbox::close_account(sender& from, const error& cause) noexcept {
     // Off the lists first, so that freeing one message does not let in another of theirs.
     from.unlink();
     for (auto& [subject, part] : from.transfers) part.unlink();
+    detail::list<posting, posting> bereft;
     const auto end = [&](transfer& part) {
-        if (receive* wanted = abandon(part)) fail(*wanted, cause);
+        if (receive* wanted = abandon(part)) bereft.insert_in_order(*wanted);
     };
     end(from.split);
     for (auto& [subject, part] : from.transfers) end(part);
+    // One whose memory is untouched may yet get a message that is queued, or another peer's.
+    while (auto* wanted = static_cast<receive*>(bereft.pop_front())) {
+        wanted->target.position() == 0 ? start_over(*wanted) : fail(*wanted, cause);
+    }
     from.transfers.clear();
     from.paused.clear();
     const std::size_t credit = from.account.credit;

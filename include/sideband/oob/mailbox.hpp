@@ -113,7 +113,7 @@ public:
         if (budget::is_low(from.account)) grant_credit(from);
     }
 
-    /// `from` will send no more: ends its unfinished messages, and the receives that they had.
+    /// `from` will send no more: ends its unfinished messages, and the receives they began to fill.
     void close_account(sender& from, const error& cause) noexcept;
 
     /// Tells the services, if any listen, that `peer` has gone: by an empty message from it, which
@@ -253,6 +253,7 @@ private:
     bool attach(transfer& part, receive& wanted);
     void detach(transfer& part);
     receive* abandon(transfer& part) noexcept;
+    void start_over(receive& wanted);
     void take_in(transfer& part);
 
     // lib/oob/mailbox_flow.cpp: what senders are told.
