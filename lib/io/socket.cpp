@@ -10,14 +10,19 @@ socket socket::connect(backend& owner, const address& to, socket_options options
     return {owner, opened};
 }
 
-task<> socket::read_exactly(writable_bytes into) {
-    while (!into.empty()) {
+task<> socket::read_exactly(writable_bytes into) { co_await read_at_least(into, into.size()); }
+
+task<std::size_t> socket::read_at_least(writable_bytes into, std::size_t least) {
+    std::size_t size = 0;
+    while (size < least) {
         const status read =
             co_await retry(number(), interest::read, [&] { return try_read(std::span(&into, 1)); });
         if (read.failed()) throw system_failure(read.error, "receiving");
         if (read.value == 0) throw system_failure(ECONNRESET, "receiving");
         into = into.subspan(read.value);
+        size += read.value;
     }
+    co_return size;
 }
 
 task<> socket::write_all(bytes_view from) {

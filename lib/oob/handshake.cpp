@@ -77,9 +77,11 @@ task<> handshake::send(note content) {
 
 task<note> handshake::receive() {
     signed_note in(last_);
-    co_await socket_.read_exactly(in.wire().first(preamble_size));
+    // One read takes a note that has all arrived, so a deadline that passed while we computed
+    // cannot fall between its halves.
+    const std::size_t size = co_await socket_.read_at_least(in.wire(), preamble_size);
     in.check_preamble();
-    co_await socket_.read_exactly(in.wire().subspan(preamble_size));
+    co_await socket_.read_exactly(in.wire().subspan(size));
     std::ranges::copy(in.signature(), last_.begin());
     if (!key_->verify(in.signed_part(), last_))
         throw error(errc::wrong_secret, "its secret is not ours");

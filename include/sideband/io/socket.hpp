@@ -41,6 +41,10 @@ public:
 
     /// Fills `into`. Fails with the system's error, or `connection_reset` if the stream ends first.
     task<> read_exactly(writable_bytes into);
+
+    /// The same, but content with the first `least` bytes. Gives the count that it read.
+    task<std::size_t> read_at_least(writable_bytes into, std::size_t least);
+
     task<> write_all(bytes_view from);
 
     void stop_sending() noexcept {
