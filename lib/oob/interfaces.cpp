@@ -17,15 +17,16 @@ using rules = setting<std::vector<std::string>>;
 bool matches(const io::interface& candidate, const std::string& rule, const rules& owner) {
     const std::size_t slash = rule.find('/');
     if (slash == std::string::npos) return ::fnmatch(rule.c_str(), candidate.name.c_str(), 0) == 0;
+    io::address network;
     try {
-        const io::address network = io::parse_address(rule.substr(0, slash));
-        const auto bits = detail::parse_number<int>(std::string_view(rule).substr(slash + 1));
-        const int most = network.family == io::address::kind::ipv4 ? 32 : 128;
-        if (!bits || *bits < 0 || *bits > most) owner.refuse(rule, "its prefix length is wrong");
-        return candidate.address.is_within(network, *bits);
+        network = io::parse_address(rule.substr(0, slash));
     } catch (const error&) {
         owner.refuse(rule, "expected a subnet such as 192.0.2.0/24");
     }
+    const auto bits = detail::parse_number<int>(std::string_view(rule).substr(slash + 1));
+    const int most = network.family == io::address::kind::ipv4 ? 32 : 128;
+    if (!bits || *bits < 0 || *bits > most) owner.refuse(rule, "its prefix length is wrong");
+    return candidate.address.is_within(network, *bits);
 }
 
 bool matches_any(const io::interface& candidate, const rules& list) {
