@@ -68,8 +68,9 @@ task<> acceptor::authenticate(handshake exchange) {
         co_await exchange.send(self_->note_to(caller, answer::wrong_process));
         throw error(errc::addressee_unknown, fmt::format("{} wanted {}", caller, hello.to));
     }
-    const note proof = co_await with_timeout(challenge(exchange, self_->note_to(caller)),
-                                             self_->patience(owner_->oversees(caller)));
+    const note ours = self_->note_to(caller, owner_->standing(caller));
+    const note proof =
+        co_await with_timeout(challenge(exchange, ours), self_->patience(owner_->oversees(caller)));
     if (proof.from != caller) throw error(errc::protocol_violation, "it changed its name");
     co_await owner_->admit(std::move(exchange), proof);
 }

@@ -20,6 +20,9 @@ public:
     public:
         [[nodiscard]] virtual bool oversees(name peer) const noexcept = 0;
 
+        /// Whether it still deals with `caller` at all. The challenge says so, for probes.
+        [[nodiscard]] virtual answer standing(name caller) = 0;
+
         /// Gives the verdict on a caller that has proved itself, and keeps its connection or not.
         virtual task<> admit(handshake exchange, note proof) = 0;
 

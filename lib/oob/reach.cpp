@@ -31,7 +31,7 @@ task<reached> knock(const identity& self, name peer, const io::address& where, d
     if (challenge.from != peer) {
         throw error(errc::unreachable, fmt::format("{} is there instead", challenge.from));
     }
-    co_return reached{std::move(exchange), challenge.incarnation};
+    co_return reached{std::move(exchange), challenge.incarnation, challenge.answer};
 }
 
 task<> try_address(const identity& self, const contact& peer, std::size_t index, duration patience,

@@ -11,6 +11,7 @@ namespace sideband::oob {
 struct reached {
     handshake exchange;
     std::uint64_t incarnation;
+    answer standing;  ///< What it would say to a new connection from us.
 };
 
 /// Tries each of the peer's addresses once, staggered, and gives the first to answer its hello

@@ -14,9 +14,15 @@ namespace sideband::oob {
 namespace {
 
 /// A dead process's connection stays open if a child that it forked has a copy.
-constexpr duration silence_after_death = std::chrono::milliseconds(500);
+/// The silence that ends it is counted in steps, so that our own computing does not pass for it.
+constexpr duration silence_step = std::chrono::milliseconds(50);
+constexpr int silent_steps = 10;
 
 constexpr duration parked_probe_interval = std::chrono::seconds(2);
+
+/// A crowded listener drops callers, so one failed probe proves nothing.
+constexpr int probe_tries = 3;
+constexpr duration probe_retry_pause = std::chrono::milliseconds(50);
 
 std::size_t beyond(std::uint64_t end, std::uint64_t start) { return end - std::min(end, start); }
 
@@ -32,7 +38,7 @@ remote_peer::remote_peer(switchboard& board, name id)
 remote_peer::~remote_peer() { board_->mailbox().close_account(in_, endpoint_closed()); }
 
 void remote_peer::transmit() noexcept {
-    if (phase_ == phase::idle && (leaving_ ? out_.has_uncommitted() : !out_.is_idle())) {
+    if (phase_ == phase::idle && out_.can_move() && (!leaving_ || out_.has_uncommitted())) {
         phase_ = phase::dialling;
         request();
     }
@@ -59,6 +65,7 @@ void remote_peer::begin_link(std::uint64_t incarnation) {
 }
 
 task<> remote_peer::carry(io::socket socket) {
+    if (phase_ == phase::lost) co_return;
     board_->self().log(log_level::debug, "connected to {}", id());
     phase_ = phase::linked;
     link_.emplace(*board_->self().loop, std::move(socket), out_, decoder_,
@@ -75,7 +82,7 @@ task<> remote_peer::carry(io::socket socket) {
         lose("was left", true);
     } else if (their_last_ && !end->failed() && !out_.stream().has_output()) {
         end_link();
-        if (phase_ == phase::idle && !board_->oversees(id())) co_await watch_while_parked();
+        if (phase_ == phase::idle) co_await watch_while_parked();
     } else {
         const std::string why =
             end->failed() ? std::generic_category().message(end->error) : "its connection ended";
@@ -109,27 +116,40 @@ void remote_peer::end_link() {
     board_->progress().notify_all();
 }
 
-/// With no connection and no directory, nothing else would tell of its end.
+/// With no connection, nothing else would tell that it has gone, or has given us up.
 task<> remote_peer::watch_while_parked() {
-    for (;;) {
+    if (out_.has_uncommitted()) {
+        // It dials when it has an answer to our offer. An empty grant makes us dial instead.
         co_await sleep_for(parked_probe_interval);
+        co_return out_.control(frame_kind::credit, {}, std::uint64_t{0});
+    }
+    if (board_->oversees(id())) co_return;
+    for (int misses = 0; misses < probe_tries;) {
+        co_await sleep_for(misses == 0 ? parked_probe_interval : probe_retry_pause);
         const contact target{id(), addresses_};
         const auto probe =
             co_await as_result(reach(board_->self(), target, board_->self().patience(false)));
-        if (probe ? probe->incarnation == incarnation_ : probe.code() == errc::timed_out) continue;
-        co_return lose("is no longer at its address");
+        if (probe && probe->incarnation != incarnation_) break;
+        if (probe && probe->standing != answer::proceed) {
+            co_return lose(refusal(probe->standing), false);
+        }
+        misses = probe || probe.code() == errc::timed_out ? 0 : misses + 1;
     }
+    lose("is no longer at its address");
 }
 
 void remote_peer::notice_departure(std::string_view how) {
-    if (phase_ != phase::linked) return lose(how);
+    // From our proof on, it may have sent messages behind its verdict.
+    if (phase_ < phase::proved) return lose(how);
     if (!std::exchange(reported_end_, how)) tasks_.spawn(lose_when_silent());
 }
 
 task<> remote_peer::lose_when_silent() {
-    for (std::optional<std::uint64_t> seen; link_ && seen != link_->bytes_read();) {
-        seen = link_->bytes_read();
-        co_await sleep_for(silence_after_death);
+    const auto bytes_read = [this] { return link_ ? link_->bytes_read() : 0; };
+    for (int silent = 0; silent < silent_steps;) {
+        const std::uint64_t before = bytes_read();
+        co_await sleep_for(silence_step);
+        silent = bytes_read() == before ? silent + 1 : 0;
     }
     lose(reported_end_.value_or(""));
 }

@@ -89,6 +89,7 @@ private:
     task<io::socket> dial();
     task<io::socket> dial_once();
     task<> answer_call(handshake exchange);
+    [[nodiscard]] error refusal(answer given) const;
     void give_up(const error& cause);
 
     switchboard* board_;

@@ -47,6 +47,7 @@ task<io::socket> remote_peer::dial() {
     for (int retries = *board_->self().settings.connect_retries;; --retries) {
         auto socket = co_await as_result(dial_once());
         if (socket) co_return std::move(*socket);
+        if (reported_end_) throw peer_lost(id(), *reported_end_);
         if (phase_ == phase::lost || is_final(socket.code())) throw error(socket.error());
         phase_ = phase::dialling;
         board_->self().log(log_level::info, "{}", socket.error().what());
@@ -76,12 +77,15 @@ task<io::socket> remote_peer::dial_once() {
     }
     if (verdict->answer == answer::superseded)
         throw cancellation(fmt::format("a call to {}", id()));
-    if (verdict->answer == answer::leaving) throw peer_lost(id(), "has left");
-    if (verdict->answer != answer::proceed) {
-        throw peer_lost(id(), fmt::format("has already lost or met a process named {}", self.id()));
-    }
+    if (verdict->answer != answer::proceed) throw refusal(verdict->answer);
     begin_link(found.incarnation);
     co_return std::move(found.exchange.socket());
+}
+
+error remote_peer::refusal(answer given) const {
+    if (given == answer::leaving) return peer_lost(id(), "has left");
+    return peer_lost(
+        id(), fmt::format("has already lost or met a process named {}", board_->self().id()));
 }
 
 /// A peer that was never reached can be tried again. One that was has been lost.
@@ -97,6 +101,7 @@ void remote_peer::give_up(const error& cause) {
 }
 
 std::optional<answer> remote_peer::judge(const note& proof) const noexcept {
+    if (reported_end_) return answer::disowned;
     if (has_session() && proof.incarnation != incarnation_) return answer::disowned;
     // It set out before the connection that won, and is late.
     if (proof.generation < generation_) return answer::superseded;
@@ -117,7 +122,7 @@ void remote_peer::adopt(handshake exchange, const note& proof) {
 task<> remote_peer::answer_call(handshake exchange) {
     const result<> sent = co_await as_result(exchange.send(board_->self().note_to(id())));
     if (!sent) lose(fmt::format("was lost: {}", sent.error().what()));
-    if (phase_ != phase::lost) co_await carry(std::move(exchange.socket()));
+    co_await carry(std::move(exchange.socket()));
 }
 
 }  // namespace sideband::oob

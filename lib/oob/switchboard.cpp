@@ -119,14 +119,18 @@ task<duration> switchboard::ping(sideband::contact peer) {
     co_return self_.loop->now() - start;
 }
 
-std::optional<answer> switchboard::judge(const note& proof) {
-    if (proof.from == self_.id() || roster().has_gone(proof.from) ||
-        roster().check_name(proof.from)) {
+answer switchboard::standing(name caller) {
+    if (caller == self_.id() || roster().has_gone(caller) || roster().check_name(caller)) {
         return answer::disowned;
     }
-    const remote_peer* known = find(proof.from);
-    if (closing_ && (known == nullptr || !known->out().has_uncommitted())) return answer::leaving;
-    if (known != nullptr) return known->judge(proof);
+    const remote_peer* known = find(caller);
+    const bool is_owed = known != nullptr && known->out().has_uncommitted();
+    return closing_ && !is_owed ? answer::leaving : answer::proceed;
+}
+
+std::optional<answer> switchboard::judge(const note& proof) {
+    if (const answer given = standing(proof.from); given != answer::proceed) return given;
+    if (const remote_peer* known = find(proof.from)) return known->judge(proof);
     return proof.generation == 0 ? answer::proceed : answer::disowned;
 }
 

@@ -62,6 +62,7 @@ private:
     };
 
     peer* find_route(name to, outgoing& message) override;
+    answer standing(name caller) override;
     task<> admit(handshake exchange, note proof) override;
     void run() noexcept override { buried_.clear(); }
 

@@ -41,7 +41,8 @@ public:
     endpoint(io::loop& loop, name self, const secret& key, std::span<const io::address> addresses,
              endpoint_options options = {});
 
-    /// Without `close` first, peers see a crash and queued messages are lost.
+    /// Without `close` first, peers see a crash and queued messages are lost. Requests and inboxes
+    /// may be dropped later, but tasks that use the endpoint must have ended.
     ~endpoint();
     endpoint(endpoint&&) = delete;
 

@@ -116,10 +116,12 @@ public:
     /// Ends this connection's share of the stream with a `park` or `goodbye` frame.
     void seal(frame_kind last);
 
-    /// Whether it has no message in progress and nothing left to write, on any connection.
-    [[nodiscard]] bool is_idle() const noexcept {
-        return !has_uncommitted() && stream_.written() == stream_.committed();
+    /// Whether a connection would get anything from it. An offer that is out waits for its answer.
+    [[nodiscard]] bool can_move() const noexcept {
+        return !waiting_.empty() || !ready_lanes_.empty() ||
+               stream_.written() != stream_.committed();
     }
+
     [[nodiscard]] bool has_uncommitted() const noexcept {
         return !waiting_.empty() || in_lanes_ != 0;
     }
