@@ -21,12 +21,25 @@ struct queued : detail::hook<queued> {
     pattern key;
     std::uint64_t sequence = 0;
     entry* entries = nullptr;
+
+    [[nodiscard]] bool has_entry(unsigned shape) const noexcept {
+        const entry* each = entries;
+        while (each != nullptr && each->key.shape != shape) each = each->sibling;
+        return each != nullptr;
+    }
+
+    void adopt(entry& given) noexcept {
+        given.sequence = sequence;
+        given.owner = this;
+        given.sibling = std::exchange(entries, &given);
+    }
 };
 
 /// Finds the oldest message that fits a receive, in amortised constant time.
 ///
 /// Receives mostly want the very oldest message. Only when one does not are the messages indexed,
-/// each at most once for each shape of pattern that asks.
+/// each at most once for each shape of pattern that asks. In a run of messages that share a source
+/// and a tag, the first has the entries and passes them on, so indexing a flood takes no memory.
 class arrival_queue {
 public:
     [[nodiscard]] queued* front() const noexcept { return messages_.front(); }
@@ -41,18 +54,26 @@ public:
         messages_.insert_in_order(added);
         if (added.sequence > newest_indexed_) [[likely]]
             return;
-        for (unsigned shape = 0; shape < pattern::shapes; ++shape) {
-            if (added.sequence <= indexed_through_[shape]) index(added, shape);
+        // It may have split a run in two.
+        for (queued* each : {&added, messages_.after(added)}) {
+            for (unsigned shape = 0; each != nullptr && shape < pattern::shapes; ++shape) {
+                if (lacks_entry(*each, shape)) index(*each, shape);
+            }
         }
     }
 
     void erase(queued& erased) noexcept {
-        erased.unlink();
         while (queued::entry* next = erased.entries) {
             erased.entries = next->sibling;
-            index_.erase(*next);
-            entries_.discard(*next);
+            queued* const heir = messages_.after(erased);
+            if (heir != nullptr && heir->key == erased.key && lacks_entry(*heir, next->key.shape)) {
+                heir->adopt(*next);
+            } else {
+                index_.erase(*next);
+                entries_.discard(*next);
+            }
         }
+        erased.unlink();
     }
 
     /// Merges the messages that are newer than the first of `into` with it, in order, so that all
@@ -94,13 +115,17 @@ private:
         newest_indexed_ = std::max(newest_indexed_, through);
     }
 
+    [[nodiscard]] bool lacks_entry(const queued& message, unsigned shape) const noexcept {
+        return message.sequence <= indexed_through_[shape] && !message.has_entry(shape);
+    }
+
     void index(queued& message, unsigned shape) {
+        const queued* const previous = messages_.before(message);
+        if (previous != nullptr && previous->key == message.key) return;
         queued::entry& added = entries_.make();
         added.key = message.key.widened(shape);
-        added.sequence = message.sequence;
-        added.owner = &message;
+        message.adopt(added);
         index_.insert(added);
-        added.sibling = std::exchange(message.entries, &added);
     }
 
     detail::list<queued, queued> messages_;
