@@ -1,0 +1,155 @@
+#include <cstdlib>
+#include <fstream>
+#include <new>
+#include <vector>
+
+#include <malloc.h>
+#include <unistd.h>
+
+#include <sideband/core/combine.hpp>
+
+#include "support/cluster.hpp"
+
+// These tests have an executable of their own, so that they can count what the heap gives out.
+namespace {
+
+std::size_t allocations = 0;
+std::size_t heap_bytes = 0;
+
+}  // namespace
+
+void* operator new(std::size_t size, const std::nothrow_t& /*unused*/) noexcept {
+    void* const block = std::malloc(size);
+    ++allocations;
+    heap_bytes += ::malloc_usable_size(block);
+    return block;
+}
+
+void* operator new(std::size_t size) {
+    if (void* block = operator new(size, std::nothrow)) return block;
+    throw std::bad_alloc();
+}
+
+[[gnu::noinline]] void operator delete(void* block) noexcept {
+    heap_bytes -= ::malloc_usable_size(block);
+    std::free(block);
+}
+
+void operator delete(void* block, std::size_t /*size*/) noexcept { operator delete(block); }
+
+namespace test {
+namespace {
+
+std::size_t resident_bytes() {
+    std::size_t total_pages = 0;
+    std::size_t resident_pages = 0;
+    std::ifstream("/proc/self/statm") >> total_pages >> resident_pages;
+    return resident_pages * static_cast<std::size_t>(::getpagesize());
+}
+
+sb::task<> send_all_then_receive(cluster& net, std::size_t size) {
+    const std::size_t count = 64 * mib / size;
+    sb::endpoint& a = net.add();
+    sb::endpoint& b = net.add();
+    co_await sb::when_all(send_series(a, b.id(), one, count, size),
+                          send_series(b, a.id(), one, count, size));
+    co_await receive_series(a, b.id(), one, count, size);
+    co_await receive_series(b, a.id(), one, count, size);
+}
+
+}  // namespace
+
+TEST_CASE("a flood of 10 GB stays within the default budget, and then drains") {
+    run_on(medium::ipv4, [](cluster& net) -> sb::task<> {
+        constexpr std::size_t size = 1'000'000;
+        constexpr std::size_t count = 10'000;
+        sb::endpoint& a = net.add();
+        sb::endpoint& b = net.add();
+        co_await sb::when_all(a.send(b.id(), two, noise(1)), receives(b, a.id(), two, noise(1)));
+        const std::size_t before = resident_bytes();
+
+        sb::scope flood(net.loop);
+        flood.spawn(send_series(a, b.id(), one, count, size));
+        co_await stalled(a, b);
+        CHECK(!flood.empty());
+        CHECK(b.unreceived_bytes() > 128 * mib);
+        CHECK(resident_bytes() <= before + (256 * mib));
+
+        co_await a.send(b.id(), two, "another tag");
+        co_await receives(b, a.id(), two, "another tag");
+        co_await receive_series(b, a.id(), one, count, size);
+        co_await flood.join();
+    });
+}
+
+TEST_CASE("a flood of small messages stays within the budget too, when receives search it") {
+    run_on(medium::ipv4, [](cluster& net) -> sb::task<> {
+        constexpr std::size_t budget = 8 * mib;
+        net.settings.receive_budget = budget;
+        sb::endpoint& a = net.add();
+        sb::endpoint& b = net.add();
+        co_await sb::when_all(a.send(b.id(), two, noise(1)), receives(b, a.id(), two, noise(1)));
+        const std::size_t before = heap_bytes;
+
+        sb::scope flood(net.loop);
+        flood.spawn(send_series(a, b.id(), one, 1'000'000, 8));
+        co_await stalled(a, b);
+        CHECK(!b.try_recv(sb::any_peer, two));
+        CHECK(!b.try_recv({2, 0}, sb::any_tag));
+        CHECK(!b.try_recv({1, sb::any_rank}, two));
+        CHECK(b.unreceived_bytes() > budget / 2);
+        CHECK(heap_bytes <= before + budget);
+    });
+}
+
+TEST_CASE("two endpoints can each send 64 MiB before they receive") {
+    run_on(medium::ipv4, [](cluster& net) { return send_all_then_receive(net, 64 * mib); });
+    run_on(medium::ipv4, [](cluster& net) { return send_all_then_receive(net, 100 * kib); });
+    run_on(medium::ipv4, [](cluster& net) { return send_all_then_receive(net, 64); });
+}
+
+TEST_CASE("a message beyond 4 GiB arrives whole") {
+    run_on(medium::ipv4, [](cluster& net) -> sb::task<> {
+        // One block stands for nearly all of it. The tail shows that no offset was cut short.
+        constexpr std::size_t repeats = 4096;
+        sb::buffer block(mib + 1);
+        sb::buffer tail(3 * mib);
+        std::vector<sb::bytes_view> from(repeats, noise(block.size()));
+        std::vector<sb::writable_bytes> into(repeats, block.bytes());
+        from.push_back(noise(tail.size(), 1));
+        into.push_back(tail.bytes());
+
+        sb::endpoint& a = net.add();
+        sb::endpoint& b = net.add();
+        const auto [got, sent] =
+            co_await sb::when_all(b.recv_into(a.id(), one, into), a.send(b.id(), one, from));
+        CHECK(got.size == (repeats * block.size()) + tail.size());
+        CHECK(same(block.bytes(), from.front()));
+        CHECK(same(tail.bytes(), from.back()));
+    });
+}
+
+TEST_CASE("small messages allocate nothing in steady state") {
+    run_on(medium::ipv4, [](cluster& net) -> sb::task<> {
+        sb::endpoint& a = net.add();
+        sb::endpoint& b = net.add();
+        sb::buffer room(1000);
+        std::size_t before = 0;
+        for (int round = 0; round < 2200; ++round) {
+            if (round == 200) before = allocations;
+            // Some find their receive waiting, and some are queued and searched for.
+            co_await a.enqueue(b.id(), one, noise(1000));
+            co_await a.enqueue(b.id(), one, noise(8));
+            co_await a.send(b.id(), two, noise(8));
+            co_await b.recv_into(a.id(), two, room.bytes());
+            co_await b.recv_into(sb::any_peer, one, room.bytes());
+            co_await b.recv_into(sb::any_peer, sb::any_tag, room.bytes());
+            co_await b.send(a.id(), one, noise(100));
+            co_await a.recv_into(b.id(), one, room.bytes());
+        }
+        const std::size_t made = allocations - before;
+        CHECK(made == 0);
+    });
+}
+
+}  // namespace test
