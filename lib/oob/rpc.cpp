@@ -190,8 +190,7 @@ void rpc::dispatch(message arrived) {
     auto heading = reader.next<header>();
     heading.command = {};  // It views bytes that are about to move.
     const ticket request{heading.source, heading.id};
-    if (heading.destination != endpoint_->id())
-        return transmit(heading, std::move(arrived).release());
+    if (heading.destination != endpoint_->id()) return relay(heading, std::move(arrived).release());
 
     if (heading.kind == kind::cancel) {
         if (const auto found = running_.find(request); found != running_.end())
@@ -205,9 +204,22 @@ void rpc::dispatch(message arrived) {
     }
 }
 
+void rpc::relay(const header& heading, buffer packed) {
+    for (const auto& ends : {std::pair(heading.source, heading.destination),
+                             std::pair(heading.destination, heading.source)}) {
+        if (heading.kind == kind::lost) {
+            relayed_.erase(ends);
+        } else {
+            relayed_.insert(ends);
+        }
+    }
+    transmit(heading, std::move(packed));
+}
+
 task<> rpc::handle(message arrived) {
     unpacker reader(arrived.bytes());
     const auto heading = reader.next<header>();
+    if (heading.kind == kind::lost) co_return forsake(heading.source);
     if (heading.kind == kind::release) {
         held_.erase({heading.source, heading.id});
         co_return;
@@ -229,12 +241,37 @@ task<> rpc::handle(message arrived) {
 }
 
 task<> rpc::see_departure(name gone) {
+    for (const auto& react : reactions_) react(gone);
+
+    std::set<name> cut_off;
+    const auto note = [&](name other) {
+        if (next_hop(other) == gone) cut_off.insert(other);
+    };
+    note(gone);
+    if (next_hop_) {
+        for (const auto& [id, call] : calls_) note(call->heading.destination);
+        for (const auto& [request, handler] : running_) note(request.first);
+        for (const auto& [claim, kept] : held_) note(claim.first);
+    }
+    for (const name each : cut_off) forsake(each);
+
+    // Those who talked through us have no link of their own that would tell them.
+    for (const auto& [one, other] : std::vector(relayed_.begin(), relayed_.end())) {
+        if (next_hop(one) != gone) continue;
+        const header heading{kind::lost, 0, one, other};
+        relay(heading, pack(heading));
+    }
+    co_return;
+}
+
+/// Fails our calls to a process that is beyond reach, and ends what we do and hold for it.
+void rpc::forsake(name gone) {
     std::vector<pending_call*> stranded;
     for (const auto& [id, call] : calls_) {
-        if (next_hop(call->heading.destination) == gone) stranded.push_back(call);
+        if (call->heading.destination == gone) stranded.push_back(call);
     }
     for (pending_call* call : stranded) {
-        const error* cause = endpoint_->station().roster().loss_of(gone);
+        const error* cause = endpoint_->station().roster().loss_of(next_hop(gone));
         call->end(cause != nullptr ? *cause
                                    : error(errc::peer_lost, to_string(gone) + " has gone", gone));
     }
@@ -244,9 +281,7 @@ task<> rpc::see_departure(name gone) {
     for (auto each = running_.lower_bound(first); each != running_.upper_bound(last); ++each) {
         each->second->cancel();
     }
-    for (const auto& react : reactions_) react(gone);
     held_.erase(held_.lower_bound(first), held_.upper_bound(last));
-    co_return;
 }
 
 }  // namespace sideband::oob

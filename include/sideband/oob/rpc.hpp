@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <string_view>
 #include <type_traits>
 #include <unordered_map>
@@ -124,7 +125,8 @@ public:
 private:
     friend lease;
 
-    enum class kind : std::uint8_t { call, notice, cancel, release, reply, failure };
+    /// `lost` is a relay's word that the header's source can no longer be reached.
+    enum class kind : std::uint8_t { call, notice, cancel, release, lost, reply, failure };
 
     struct header {
         rpc::kind kind = kind::call;
@@ -177,8 +179,10 @@ private:
     void bounce(const header& heading, const error& cause);
     task<> dispatch_all();
     void dispatch(message arrived);
+    void relay(const header& heading, buffer packed);
     task<> handle(message arrived);
     task<> see_departure(name gone);
+    void forsake(name gone);
     [[nodiscard]] name next_hop(name destination) const;
     const std::any* find_held(name client, lease::id_type id) const;
 
@@ -192,6 +196,7 @@ private:
     std::vector<std::function<void(name)>> reactions_;
     std::map<ticket, std::any> held_;
     std::map<ticket, fiber*> running_;
+    std::set<std::pair<name, name>> relayed_;  ///< Who has talked through us, in both orders.
     inbox arrivals_;
     scope serving_;
     scope background_;
