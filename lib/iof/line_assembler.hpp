@@ -28,12 +28,15 @@ public:
         if (held_.empty()) held_since_ = now;
         held_ += read.substr(ready);
         last_read_ = now;
+        is_cut_by_stdio_ = ready != 0 && is_full_buffer_of_text(read);
         return passed;
     }
 
     /// When an unfinished line is taken for a prompt or a progress bar, unless more has come.
     [[nodiscard]] time_point deadline() const noexcept {
-        return held_.empty() ? never : std::min(last_read_ + idle_time, held_since_ + longest_hold);
+        if (held_.empty()) return never;
+        if (is_cut_by_stdio_) return last_read_ + time_for_next_buffer;
+        return std::min(last_read_ + idle_time, held_since_ + longest_hold);
     }
 
     /// Gives the unfinished line. The rest of it will not be held back.
@@ -45,6 +48,15 @@ public:
 private:
     static constexpr duration idle_time = std::chrono::milliseconds(200);
     static constexpr duration longest_hold = std::chrono::seconds(1);
+    static constexpr duration time_for_next_buffer = std::chrono::minutes(1);
+
+    /// Into a pipe, stdio writes when its buffer fills, which is in the middle of a line. That is
+    /// no prompt, though the rest may be long in coming.
+    static bool is_full_buffer_of_text(std::string_view read) noexcept {
+        constexpr std::size_t block = 4096;
+        return read.size() % block == 0 &&
+               read.find('\0', read.size() - block) == std::string_view::npos;
+    }
 
     buffer release(std::string_view more) {
         buffer passed;
@@ -57,6 +69,7 @@ private:
 
     std::string held_;
     bool is_open_ = false;  ///< Part of the current line has been passed on.
+    bool is_cut_by_stdio_ = false;
     time_point held_since_;
     time_point last_read_;
 };
