@@ -45,7 +45,9 @@ void route::stop() const noexcept {
     state_->reader ? state_->reader->stop() : state_->runner->cancel();
 }
 
-std::uint64_t route::bytes_moved() const noexcept { return state_->moved; }
+std::uint64_t route::bytes_moved() const noexcept {
+    return state_->reader ? state_->reader->bytes_moved() : state_->moved;
+}
 
 client::client(io::loop& loop, hub& centre) : loop_(&loop), hub_(&centre), tasks_(loop) {}
 
@@ -93,14 +95,19 @@ task<subscription> client::open(selection wanted) {
 
 task<route> client::publish(name who, stream which, role as, int descriptor) {
     const auto use = as == role::source ? io::interest::read : io::interest::write;
-    return publish(who, which, as, io::file::borrow(loop_->backend(), descriptor, use));
+    task<route> publishing =
+        publish(who, which, as, io::file::borrow(loop_->backend(), descriptor, use));
+    co_return co_await publishing;
 }
 
 task<route> client::publish(name who, stream which, role as, io::file opened) {
     if (!who.is_single()) {
         throw error(errc::invalid_argument, fmt::format("{} is not the name of one process", who));
     }
-    if (as == role::source) co_return begin_source(std::move(opened), flow::output, who, which);
+    if (as == role::source) {
+        co_await hub_->begin_stream(who, which);
+        co_return begin_source(std::move(opened), flow::output, who, which);
+    }
     task<subscription> opening = open({.flow = flow::input, .set = who, .streams = which});
     subscription input = co_await opening;
     auto state = std::make_shared<route_state>();

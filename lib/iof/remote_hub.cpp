@@ -27,6 +27,14 @@ struct emit_request {
     wire_chunk sent;
 };
 
+struct begin_request {
+    static constexpr std::string_view command = "iof.begin";
+    using reply = void;
+
+    name who;
+    stream which = stream::out;
+};
+
 struct open_request {
     static constexpr std::string_view command = "iof.open";
     using reply = void;
@@ -93,6 +101,10 @@ task<bool> remote_hub::emit(flow way, chunk sent) {
     return rpc_->call(server_, request);
 }
 
+task<> remote_hub::begin_stream(name who, stream which) {
+    return rpc_->call(server_, begin_request{who, which});
+}
+
 task<std::unique_ptr<tap>> remote_hub::open(const selection& wanted) {
     auto opened = std::make_unique<remote_tap>(*rpc_, server_);
     const open_request request{opened->lease.id(), wanted};
@@ -109,6 +121,9 @@ task<> remote_hub::flush(name set) { return rpc_->call(server_, flush_request{se
 void serve_hub(oob::rpc& over, router& centre, std::function<task<>(name)> drain) {
     over.serve<emit_request>([&](name /*client*/, emit_request request) {
         return centre.emit(request.way, std::move(request.sent).to_chunk());
+    });
+    over.serve<begin_request>([&](name /*client*/, begin_request request) {
+        return centre.begin_stream(request.who, request.which);
     });
     over.serve<open_request>([&](name client, const open_request& request) {
         over.hold<tap>(client, request.lease, centre.make_tap(request.wanted));

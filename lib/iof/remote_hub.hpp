@@ -15,6 +15,7 @@ public:
     remote_hub(oob::rpc& over, name server) noexcept : rpc_(&over), server_(server) {}
 
     task<bool> emit(flow way, chunk sent) override;
+    task<> begin_stream(name who, stream which) override;
     task<std::unique_ptr<tap>> open(const selection& wanted) override;
     task<> retain(name set, std::size_t bytes) override;
     task<> flush(name set) override;

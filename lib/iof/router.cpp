@@ -96,6 +96,12 @@ task<bool> router::emit(flow way, chunk sent) {
     co_return has_reader;
 }
 
+task<> router::begin_stream(name who, stream which) {
+    const auto job = ended_streams_.find(who.job);
+    if (job != ended_streams_.end()) job->second.erase({who.rank, which});
+    co_return;
+}
+
 std::unique_ptr<tap> router::make_tap(const selection& wanted) {
     auto reader = std::make_unique<queue>(*this, wanted);
     if (wanted.flow == flow::output) replay_into(*reader);

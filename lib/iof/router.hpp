@@ -18,6 +18,7 @@ public:
     ~router() override = default;
 
     task<bool> emit(flow way, chunk sent) override;
+    task<> begin_stream(name who, stream which) override;
     task<std::unique_ptr<tap>> open(const selection& wanted) override;
     task<> retain(name set, std::size_t bytes) override;
 

@@ -31,6 +31,13 @@ source::source(io::loop& loop, hub& to, io::file from, flow way, name who, strea
 }
 
 task<> source::run() {
+    const result<> outcome = co_await as_result(pass_on_all());
+    drains_done_ = std::numeric_limits<std::uint64_t>::max();
+    drained_.notify_all();
+    outcome.throw_if_failed();
+}
+
+task<> source::pass_on_all() {
     const result<bool> wanted = co_await as_result(pump());
     from_.reset();
     if (!wanted || *wanted) {
@@ -38,8 +45,6 @@ task<> source::run() {
         if (!ready_.empty()) co_await emit(std::move(ready_));
         co_await emit({});
     }
-    drains_done_ = std::numeric_limits<std::uint64_t>::max();
-    drained_.notify_all();
     wanted.throw_if_failed();
     if (way_ == flow::input && !had_reader_) {
         throw error(errc::not_found,
@@ -112,6 +117,7 @@ io::status source::try_read() {
 task<bool> source::emit(buffer bytes) {
     const chunk sent(who_, which_, loop_->backend().host().wall_time(), std::move(bytes));
     const bool has_reader = co_await hub_->emit(way_, sent);
+    moved_ += sent.bytes().size();
     had_reader_ = had_reader_ || has_reader;
     co_return has_reader || way_ == flow::output;
 }

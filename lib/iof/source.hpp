@@ -28,7 +28,10 @@ public:
     /// Drains, and ends the stream whether or not it still has writers.
     void stop() noexcept;
 
+    [[nodiscard]] std::uint64_t bytes_moved() const noexcept { return moved_; }
+
 private:
+    task<> pass_on_all();
     task<bool> pump();
     task<io::status> read(bool patiently);
     io::status try_read();
@@ -45,6 +48,7 @@ private:
     std::optional<line_assembler> lines_;
     buffer ready_;
     cancellable* waiting_ = nullptr;
+    std::uint64_t moved_ = 0;
     std::uint64_t drains_asked_ = 0;
     std::uint64_t drains_done_ = 0;
     bool stopping_ = false;
