@@ -178,7 +178,8 @@ void become_keeper(int from_owner, const keeper_setup& setup) noexcept {
     take_role("sb-guard");
     const pid_t guard = ::getpid();
     // The socket alone would not show the owner's death, if it had forked.
-    const auto owner = static_cast<int>(::syscall(SYS_pidfd_open, ::getppid(), 0));
+    const pid_t owner_id = ::getppid();
+    const auto owner = static_cast<int>(::syscall(SYS_pidfd_open, owner_id, 0));
     const pid_t keeper = ::fork();
     bool owner_lives = true;
     if (keeper == 0) {
@@ -188,6 +189,7 @@ void become_keeper(int from_owner, const keeper_setup& setup) noexcept {
         ::waitpid(keeper, nullptr, 0);
     }
     kill_descendants();
+    if (keeper != 0) owner_lives = ::getppid() == owner_id;
     std::error_code ignored;
     if (!owner_lives) std::filesystem::remove_all(setup.scratch_directory, ignored);
     ::_exit(0);

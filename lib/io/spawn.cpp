@@ -28,8 +28,11 @@ std::vector<std::string> places_for_program(const child_spec& spec) {
     if (program.find('/') != std::string::npos) return {program, spec.origin + '/' + program};
     std::vector<std::string> places;
     const auto search = detail::find_variable(spec.environment, "PATH").value_or("/usr/bin:/bin");
-    for (const std::string_view each : detail::split(search, ':')) {
-        places.push_back(std::string(each) + '/' + program);
+    // Entries are taken as they are, and an empty one is the current directory.
+    for (std::size_t begin = 0, end = 0; begin <= search.size(); begin = end + 1) {
+        end = std::min(search.find(':', begin), search.size());
+        const std::string_view entry = search.substr(begin, end - begin);
+        places.push_back(std::string(entry.empty() ? "." : entry) + '/' + program);
     }
     return places;
 }

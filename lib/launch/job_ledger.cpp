@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 
 #include <fmt/format.h>
 
@@ -12,8 +13,11 @@ using kind = rank_event::kind;
 
 /// As a shell would give it.
 int status_for(const rank_event& end) {
-    if (end.what == kind::failed_to_start) return end.value == ENOENT ? 127 : 126;
-    return end.what == kind::signalled ? 128 + end.value : end.value;
+    if (end.what == kind::exited) return end.value;
+    if (end.what == kind::signalled) return 128 + end.value;
+    // Its job was killed during start-up, which says nothing against its program.
+    if (end.value == ECANCELED) return 128 + SIGKILL;
+    return end.value == ENOENT ? 127 : 126;
 }
 
 }  // namespace
