@@ -59,7 +59,9 @@ int main(int count, char** arguments) {
         return sideband::command::dispatch({arguments, static_cast<std::size_t>(count)});
     } catch (const sideband::error& failure) {
         if (failure.code() == std::errc::broken_pipe) return 128 + SIGPIPE;
-        fmt::print(stderr, "sideband: {}\n", failure.what());
+        // Nothing more can be done if standard error fails too.
+        static_cast<void>(
+            std::fputs(fmt::format("sideband: {}\n", failure.what()).c_str(), stderr));
         return failure.code() == sideband::errc::invalid_argument ? sideband::command::usage_status
                                                                   : 1;
     }

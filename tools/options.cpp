@@ -54,6 +54,8 @@ CLI::Option* add_value(CLI::App& to, text names, text kind, text help,
     const auto take_each = [take, names](const CLI::results_t& values) {
         for (text value : values) {
             try {
+                // Most likely a shell variable that was not set.
+                if (value.empty()) refuse("it is empty");
                 take(value);
             } catch (const error& problem) {
                 throw CLI::ValidationError(
@@ -87,13 +89,13 @@ CLI::App& add_run(CLI::App& app, run_options& chosen) {
     auto* count = add_value(run, "-n", "N", "The number of ranks (1)", [&](text given) {
         chosen.defaults.count = text_form<int>::parse(given);
     });
-    run.add_option("--job", chosen.job_file, "Take the programs from a JSON file")
-        ->type_name("FILE")
-        ->excludes(count);
+    add_value(run, "--job", "FILE", "Take the programs from a JSON file", [&](text given) {
+        chosen.job_file = given;
+    })->excludes(count);
     add_value(run, "-x", "NAME[=VALUE]", "Set a variable in each rank; they inherit the rest",
               [&](text given) { chosen.defaults.variables.push_back(parse_variable(given)); });
-    run.add_option("--wdir", chosen.defaults.directory, "The ranks' working directory")
-        ->type_name("DIR");
+    add_value(run, "--wdir", "DIR", "The ranks' working directory",
+              [&](text given) { chosen.defaults.directory = given; });
     add_value(run, "--bind-to", "core|numa|none", "Bind ranks to these in turn (none)",
               [&](text given) {
                   if (given != "core" && given != "numa" && given != "none")
@@ -114,8 +116,8 @@ CLI::App& add_run(CLI::App& app, run_options& chosen) {
     add_style_options(run, chosen.style);
     run.add_flag("--merge-stderr", spec.merge_stderr,
                  "Send each rank's standard error to its output");
-    run.add_option("--output-dir", chosen.output_dir, "Also write a file for each rank and stream")
-        ->type_name("DIR");
+    add_value(run, "--output-dir", "DIR", "Also write a file for each rank and stream",
+              [&](text given) { chosen.output_dir = given; });
     run.add_flag("--dry-run", chosen.dry_run, "Print what would run, and stop");
     return run;
 }
@@ -130,7 +132,9 @@ void add_tools(CLI::App& app, tool_options& chosen) {
         return to;
     };
     const auto with_job = [&](CLI::App& to) -> CLI::App& {
-        to.add_option("JOB", chosen.job, "As `sideband ps` lists it; not needed if there is one");
+        add_value(to, "JOB", "ID", "As `sideband ps` lists it; not needed if there is one",
+                  [&](text given) { chosen.job = given; })
+            ->multi_option_policy(CLI::MultiOptionPolicy::Throw);
         add_value(to, "--rank", "RANK", "Only this rank",
                   [&](text given) { chosen.rank = parse_rank(given); });
         return to;
@@ -201,6 +205,11 @@ void add_registry(CLI::App& app, registry_options& chosen) {
     add(verb::dump, "dump", "Print the entries that have the tokens, in every segment");
 }
 
+bool is_command(const CLI::App& app, text word) {
+    return !app.get_subcommands([&](const CLI::App* each) { return each->check_name(word); })
+                .empty();
+}
+
 /// Where our options end. The parser never sees what follows, so nothing of it can be altered.
 std::size_t end_of_options(const CLI::App& run, const std::vector<std::string>& words) {
     std::size_t at = 1;
@@ -240,6 +249,8 @@ parsed_command parse_command_line(std::span<char* const> arguments) {
         words.erase(end, words.end());
     }
     try {
+        if (!words.empty() && !words[0].starts_with('-') && !is_command(app, words[0]))
+            throw CLI::ValidationError(fmt::format("'{}' is not a command", words[0]));
         std::ranges::reverse(words);
         app.parse(words);
         if (is_run && command.empty() == run.job_file.empty()) {

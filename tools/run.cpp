@@ -97,17 +97,24 @@ private:
     }
 
     task<int> see_through(job main) {
+        const time_point deadline = later_by(loop_->now(), time_allowed());
         // The result says why, if a rank cannot start.
         co_await as_result(main.start());
         const job_result outcome = co_await main.wait();
-        for (bool is_over = false; !is_over;) {
-            const int waited = co_await for_each_job([](const job& each) { return each.wait(); });
-            is_over = waited == 0;
-        }
+        const bool in_time = co_await outlast_other_jobs(deadline);
         co_await as_result(launcher_.iof().flush());
 
         int status = outcome.status;
         std::string message = outcome.message;
+        if (status == 0 && !in_time) {
+            status = job_result::timed_out;
+            message =
+                "a job that a rank created timed out after " + format_duration(time_allowed());
+        }
+        if (status == 0 && has_dropped_output_) {
+            status = status_when_stalled();
+            message = "some output was dropped, because its reader had stalled";
+        }
         if (stream_failure_ && !outcome.culprit) {
             // As for any program, a reader that has had enough is not worth a message.
             if (stream_failure_->code() == std::errc::broken_pipe) co_return 128 + SIGPIPE;
@@ -120,6 +127,22 @@ private:
             co_await as_result(print(*loop_, STDERR_FILENO, report));
         }
         co_return interrupts_ > 1 ? 128 + SIGINT : status;
+    }
+
+    /// Jobs that ranks created may outlive them, but not the timeout. False if any had to be ended.
+    task<bool> outlast_other_jobs(time_point deadline) {
+        const result<> waited = co_await as_result(with_timeout(
+            wait_for_all(), deadline == never ? duration::max() : deadline - loop_->now()));
+        if (waited) co_return true;
+        const int late = co_await for_each_job([](const job& each) { return each.terminate(); });
+        co_await wait_for_all();
+        co_return late == 0;
+    }
+
+    task<> wait_for_all() {
+        for (int waited = 1; waited != 0;) {
+            waited = co_await for_each_job([](const job& each) { return each.wait(); });
+        }
     }
 
     /// Acts on each job that has not finished, and gives their count.
@@ -159,22 +182,41 @@ private:
         }
     }
 
-    /// A reader that never reads must not keep alive a job that has been told to end. Gives the
-    /// status once the ranks have gone and their output has stopped moving.
+    /// A reader that never reads must not keep alive a job that has been told to end.
     task<int> abandon_if_stalled() {
-        co_await as_result(
-            with_timeout(told_.wait(), chosen_.spec.timeout.value_or(duration::max())));
+        if (told_to_end_ == 0) co_await as_result(with_timeout(told_.wait(), time_allowed()));
+        co_await await_stall();
+        has_dropped_output_ = true;
+        for (const iof::route& each : sinks_) each.stop();
+        // That lets the job finish and say why, unless a tool or standard error has stalled too.
+        co_await sleep_for(std::chrono::seconds(1));
+        co_return status_when_stalled();
+    }
+
+    /// Until the ranks have gone and their output has stopped moving.
+    task<> await_stall() {
         for (std::optional<std::uint64_t> seen;;) {
             const duration patience = interrupts_ > 1 ? duration::zero() : chosen_.spec.grace;
-            co_await sleep_for(std::min<duration>(patience, std::chrono::hours(1)) +
-                               std::chrono::milliseconds(200));
+            const result<> told_again = co_await as_result(
+                with_timeout(told_.wait(), std::min<duration>(patience, std::chrono::hours(1)) +
+                                               std::chrono::milliseconds(200)));
             const std::vector<job_summary> known = co_await launcher_.jobs();
-            if (std::ranges::any_of(known, [](auto& each) { return each.running != 0; })) continue;
             std::uint64_t moved = 0;
             for (const iof::route& each : sinks_) moved += each.bytes_moved();
-            if (std::exchange(seen, moved) == moved) break;
+            if (told_again || std::ranges::any_of(known, &job_summary::running)) {
+                seen.reset();
+            } else if (std::exchange(seen, moved) == moved) {
+                co_return;
+            }
         }
-        co_return told_to_end_ != 0 ? 128 + told_to_end_ : job_result::timed_out;
+    }
+
+    [[nodiscard]] int status_when_stalled() const noexcept {
+        return told_to_end_ != 0 ? 128 + told_to_end_ : job_result::timed_out;
+    }
+
+    [[nodiscard]] duration time_allowed() const noexcept {
+        return chosen_.spec.timeout.value_or(duration::max());
     }
 
     io::loop* loop_;
@@ -183,6 +225,7 @@ private:
     launcher launcher_;
     std::vector<iof::route> sinks_;
     std::optional<error> stream_failure_;
+    bool has_dropped_output_ = false;
     int interrupts_ = 0;
     int told_to_end_ = 0;  ///< The last signal that usually means so.
     condition told_;
