@@ -21,3 +21,4 @@ test_dep = declare_dependency(
 subdir('core')
 subdir('io')
 subdir('oob')
+subdir('launch')

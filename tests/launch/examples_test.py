@@ -1,0 +1,61 @@
+"""The examples of messaging and launching do what they say."""
+
+import unittest
+
+from harness import BUILD, SLEEPER, Case, Outcome, are_gone, shell
+
+EXAMPLES = BUILD / "examples"
+
+
+class Examples(Case):
+    def test_ring(self) -> None:
+        self.assert_lines(self.launch("-n", "4", EXAMPLES / "ring"), "4 hops")
+        self.assert_lines(self.spawn(EXAMPLES / "ring").finish(), "1 hops")
+
+    def test_two_endpoints(self) -> None:
+        status, out, _ = self.spawn(EXAMPLES / "two_endpoints").finish()
+        self.assertEqual((status, out.splitlines()[-1]), (0, "6 x 7 = 42"))
+
+    def test_word_count(self) -> None:
+        files = [self.write("a", "The cat, the hat"), self.write("b", "the end\n")]
+        for count in "1", "4":
+            status, out, _ = self.launch("-n", count, EXAMPLES / "word_count", *files)
+            summary = ["6 words, 4 different, in 2 files", "       3 the"]
+            self.assertEqual((status, out.splitlines()[:2]), (0, summary))
+        outcome = self.launch("-n", "2", EXAMPLES / "word_count", "missing")
+        self.assert_fails(outcome, 1, r"(?s)cannot read missing.*rank 1 on \S+ exited")
+
+    def test_spawn(self) -> None:
+        self.assert_lines(self.launch(EXAMPLES / "spawn"), "1 + 4 + 9 = 14")
+
+    def test_custom_launcher(self) -> None:
+        launcher = EXAMPLES / "custom_launcher"
+        self.assertEqual(self.spawn(launcher, "3", EXAMPLES / "ring").finish().out, "[0] 3 hops\n")
+        outcome = self.spawn(launcher, "1", *shell("cat; exit 3")).finish(b"in\n")
+        self.assertEqual(outcome, Outcome(3, "[0] in\n", "rank 0 exited with status 3\n"))
+        self.assert_fails(self.spawn(launcher, "1", "missing").finish(), 127, "could not start")
+        self.assert_fails(self.spawn(launcher, "none", "true").finish(), 2, "at least 1")
+
+        job = self.spawn(launcher, "1", *SLEEPER)
+        rank = int(job.out.line().split()[1])
+        job.terminate()
+        self.assert_fails(job.finish(), 143, "SIGTERM")
+        self.assertTrue(are_gone([rank]))
+
+    def test_task_farm(self) -> None:
+        commands = [
+            "# The first can end only while the second runs.",
+            "until test -e flag; do sleep 0.01; done; echo waited",
+            "test -e flag || { touch flag; exit 1; }; echo retried",
+            "",
+            "echo hopeless; exit 5",
+        ]
+        farm = EXAMPLES / "task_farm"
+        outcome = self.spawn(farm, self.write("tasks", "\r\n".join(commands)), "2", "2").finish()
+        self.assertEqual(outcome.lines, ["hopeless", "hopeless", "retried", "waited"])
+        self.assert_fails(outcome, 1, "attempt 2 gave status 5.*\n1 of 3 commands failed")
+        self.assert_fails(self.spawn(farm, "missing").finish(), 2, "cannot read missing")
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,41 @@
+scenario = executable(
+  'scenario',
+  'scenario_launcher.cpp',
+  'scenario_rank.cpp',
+  'scenario_rpc.cpp',
+  dependencies: sideband_dep,
+)
+
+python = find_program('python3')
+launch_environment = {
+  'BUILD_DIR': meson.project_build_root(),
+  'HAS_HWLOC': hwloc_dep.found() ? '1' : '',
+  'PYTHONDONTWRITEBYTECODE': '1',
+}
+launch_programs = [scenario, sideband_command]
+foreach name, example : examples
+  launch_programs += example
+endforeach
+
+foreach topic : [
+  'api',
+  'command_line',
+  'examples',
+  'failure',
+  'input',
+  'messaging',
+  'orphans',
+  'output',
+  'terminal',
+  'tools',
+]
+  test(
+    'launch ' + topic,
+    python,
+    args: files(topic + '_test.py'),
+    env: launch_environment,
+    depends: launch_programs,
+    suite: 'launch',
+    timeout: 180,
+  )
+endforeach
