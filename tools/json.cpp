@@ -107,12 +107,13 @@ std::vector<program> parse_job_file(std::string_view text, const std::string& pa
             require(key == "programs", key, "is not a known key");
         require(file["programs"].is_array() && !file["programs"].empty(), "programs",
                 "must be a list of one or more");
-        std::vector<program> programs;
+        job_spec spec;
         for (const json& each : file["programs"]) {
-            programs.push_back(
-                read_program(each, fmt::format("programs[{}]", programs.size()), defaults));
+            spec.programs.push_back(
+                read_program(each, fmt::format("programs[{}]", spec.programs.size()), defaults));
         }
-        return programs;
+        static_cast<void>(spec.checked_size());
+        return spec.programs;
     } catch (const error& problem) {
         throw error(problem.code(), fmt::format("{}: {}", path, problem.what()));
     }

@@ -72,7 +72,6 @@ private:
                 streams.pull(any_peer, iof::stream::err, STDERR_FILENO, chosen_.style));
         }
         if (!chosen_.output_dir.empty()) {
-            host.reserve_descriptors(std::size_t{6} * static_cast<std::size_t>(main.size()));
             co_await add_sink(
                 streams.record(any_peer, iof::out_and_err(), chosen_.output_dir, main.id()));
         }
@@ -250,6 +249,12 @@ task<int> run(io::loop& loop, run_options chosen) {
     if ((::fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) == O_WRONLY) spec.input_rank.reset();
     spec.output_terminal = host.terminal_size_of(STDOUT_FILENO);
     spec.error_terminal = host.terminal_size_of(STDERR_FILENO);
+    // Two files for each rank, on top of what its daemon needs. The sum is asked for first, so that
+    // a refusal names a limit that is enough.
+    if (!chosen.output_dir.empty()) {
+        constexpr std::size_t spare = 32;
+        host.reserve_descriptors((6 * static_cast<std::size_t>(spec.checked_size())) + spare);
+    }
     supervisor job(loop, std::move(chosen));
     co_return co_await job.run();
 }
