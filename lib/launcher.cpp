@@ -45,7 +45,9 @@ task<std::vector<job_summary>> launcher::jobs() {
 
 task<> launcher::shutdown() {
     co_await access_->rpc().call(head_name, launch::shut_down{any_job});
-    co_await iof().flush();
+    // A head may leave once it has no jobs, and their output has been written by then.
+    const result<> flushed = co_await as_result(iof().flush());
+    if (flushed.code() != errc::peer_lost) flushed.throw_if_failed();
 }
 
 task<> launcher::shutdown(const job& only) {

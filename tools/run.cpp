@@ -101,7 +101,10 @@ private:
         co_await as_result(main.start());
         const job_result outcome = co_await main.wait();
         const bool in_time = co_await outlast_other_jobs(deadline);
-        co_await as_result(launcher_.iof().flush());
+        // Tools that were waiting for the end are answered first, and the loop's next turn sends
+        // that.
+        co_await as_result(launcher_.shutdown());
+        co_await yield();
 
         int status = outcome.status;
         std::string message = outcome.message;

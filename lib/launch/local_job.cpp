@@ -24,6 +24,10 @@ void set_variable(std::vector<std::string>& environment,
 
 std::string system_message(int number) { return std::generic_category().message(number); }
 
+error ended_first() {
+    return {std::make_error_code(std::errc::operation_canceled), "it was ended during start-up"};
+}
+
 }  // namespace
 
 local_job::local_job(const daemon_parts& parts, job_id id, job_order order)
@@ -103,8 +107,7 @@ task<> local_job::await_stragglers() {
 
 task<> local_job::spawn(int rank) {
     if (cannot_start_) throw error(*cannot_start_);
-    if (is_ending_ || at(rank).is_doomed || !keeper_)
-        throw system_failure(ECANCELED, "it was ended first");
+    if (is_ending_ || at(rank).is_doomed || !keeper_) throw ended_first();
     const job_spec& spec = order_.spec;
     const io::descriptor out = co_await open_output(rank, iof::stream::out, spec.output_terminal);
     io::descriptor err;
@@ -113,7 +116,7 @@ task<> local_job::spawn(int rank) {
     const io::child_spec child = spec_for(rank);
     const std::array streams{at(rank).input.number(), out.number(), (err ? err : out).number()};
     const std::shared_ptr<io::keeper> keeper = keeper_;
-    if (!keeper) throw system_failure(ECANCELED, "it was ended first");
+    if (!keeper) throw ended_first();
     at(rank).was_spawned = true;
     co_await keeper->spawn(name{id_, rank}.bits(), child, streams);
 }

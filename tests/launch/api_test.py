@@ -25,6 +25,13 @@ class Launcher(Case):
         self.check("tool", LAUNCHER)
         self.assertEqual(job.finish().status, 0)
 
+    def test_a_tool_gets_its_answer_though_the_head_then_leaves(self) -> None:
+        for name, status in [("outlive_wait", 137), ("outlive_shutdown", 143)] * 3:
+            job = self.start(*SLEEPER)
+            job.out.line()
+            self.check("tool", name)
+            self.assertEqual(job.finish().status, status)
+
     def test_from_a_rank(self) -> None:
         for name in LAUNCHER.split():
             with self.subTest(name):

@@ -146,8 +146,8 @@ class BadInput(Case):
     def test_settings(self) -> None:
         self.environment["SIDEBAND_RUNTIME_DIR"] = "missing"
         self.assert_fails(self.launch("true"), 1, "missing: No such .* SIDEBAND_RUNTIME_DIR")
-        self.environment["SIDEBAND_SPIN"] = "fast"
-        self.assert_fails(self.launch("true"), 2, "SIDEBAND_SPIN")
+        self.environment["SIDEBAND_LOG"] = "loud"
+        self.assert_fails(self.launch("true"), 2, "SIDEBAND_LOG")
 
     def test_a_runtime_directory_too_long_for_a_socket_address(self) -> None:
         deep = self.runtime / ("x" * 120)

@@ -56,6 +56,12 @@ class Examples(Case):
         self.assert_fails(outcome, 1, "attempt 2 gave status 5.*\n1 of 3 commands failed")
         self.assert_fails(self.spawn(farm, "missing").finish(), 2, "cannot read missing")
 
+    def test_the_task_farm_outlives_its_keeper(self) -> None:
+        tasks = self.write("tasks", "mkdir once 2>&- && kill -KILL $PPID && sleep 600; echo again")
+        outcome = self.spawn(EXAMPLES / "task_farm", tasks).finish()
+        self.assertEqual(outcome.out, "again\n")
+        self.assert_fails(outcome, 0, "attempt 1 gave status")
+
 
 if __name__ == "__main__":
     unittest.main()

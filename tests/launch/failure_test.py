@@ -133,7 +133,7 @@ class Signals(Case):
         wait_until(lambda: int(process_field(job.pid, "ShdPnd"), 16) == 0)
         job.send_signal(signal.SIGINT)
         outcome = job.finish()
-        self.assertEqual(outcome.status, 130)
+        self.assert_fails(outcome, 130, "SIGKILL|ended during start-up")
         self.assertTrue(are_gone(first + [int(line) for line in outcome.lines]))
 
 

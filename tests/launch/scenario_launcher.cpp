@@ -236,9 +236,10 @@ sb::task<> publish(sb::launcher& launcher) {
         auto chunks = co_await streams.subscribe(who, extra);
         from.put(text);
         co_await streams.unpublish(who, extra);
-        const auto chunk = co_await chunks.next();
-        expect(chunk && chunk->source() == who && chunk->stream() == extra &&
-               chunk->text() == text);
+        // Under the command, what it has retained comes first.
+        std::optional<sb::iof::chunk> chunk = co_await chunks.next();
+        while (chunk.value().text() != text) chunk = co_await chunks.next();
+        expect(chunk->source() == who && chunk->stream() == extra);
         expect_text(co_await all_text(chunks), "");
     }
 
@@ -285,7 +286,7 @@ sb::task<> buffer(sb::launcher& launcher) {
 }
 
 sb::task<> pacing(sb::launcher& launcher) {
-    const sb::job job = co_await launcher.create(shell("head -c 4000000 /dev/zero"));
+    const sb::job job = co_await launcher.create(shell("yes | head -c 4000000"));
     std::optional idle = co_await launcher.iof().subscribe(job.all(), stream::out);
     auto eager = co_await launcher.iof().subscribe(job.all(), stream::out);
     co_await job.start();
@@ -300,6 +301,16 @@ sb::task<> pacing(sb::launcher& launcher) {
     const std::string rest = co_await all_text(eager);
     expect(got + rest.size() == 4'000'000);
 }
+
+// These are for a tool, and end the job of a command, which then leaves.
+
+sb::task<> outlive_wait(sb::launcher& launcher) {
+    const sb::job job = co_await launcher.find(1);
+    const auto [outcome, sent] = co_await sb::when_all(job.wait(), job.signal(SIGKILL));
+    expect(outcome.status == 128 + SIGKILL && outcome.culprit == 0);
+}
+
+sb::task<> outlive_shutdown(sb::launcher& launcher) { return launcher.shutdown(); }
 
 // These are for the head's own process.
 
@@ -366,11 +377,21 @@ sb::task<> many_jobs(sb::launcher& launcher) {
 
 sb::task<> use_launcher(sb::launcher& launcher, std::string_view name) {
     const std::map<std::string_view, sb::task<> (*)(sb::launcher&)> scenarios{
-        {"events", events},      {"results", results},   {"refusals", refusals},
-        {"control", control},    {"handles", handles},   {"pull_and_push", pull_and_push},
-        {"publish", publish},    {"flush", flush},       {"buffer", buffer},
-        {"pacing", pacing},      {"shutdown", shutdown}, {"both_fail", both_fail},
-        {"many_jobs", many_jobs}};
+        {"events", events},
+        {"results", results},
+        {"refusals", refusals},
+        {"control", control},
+        {"handles", handles},
+        {"pull_and_push", pull_and_push},
+        {"publish", publish},
+        {"flush", flush},
+        {"buffer", buffer},
+        {"pacing", pacing},
+        {"shutdown", shutdown},
+        {"both_fail", both_fail},
+        {"many_jobs", many_jobs},
+        {"outlive_wait", outlive_wait},
+        {"outlive_shutdown", outlive_shutdown}};
     return scenarios.at(name)(launcher);
 }
 

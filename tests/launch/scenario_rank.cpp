@@ -86,17 +86,13 @@ sb::task<> killed_after_fork(sb::node& self) {
 }
 
 /// All wait for the last rank, and fail when it has gone.
-sb::task<> await_last_rank(sb::node& self) {
+sb::task<> last_rank_dies(sb::node& self) {
     const sb::name last = self.peer(self.size() - 1);
     if (self.id() != last) {
         co_await self.send(last, greeting, "");
         co_await self.recv(last, never_sent);
     }
     for (int rank = 1; rank < self.size(); ++rank) co_await self.recv(sb::any_peer, greeting);
-}
-
-sb::task<> last_rank_dies(sb::node& self) {
-    co_await await_last_rank(self);
     die();
 }
 
@@ -211,7 +207,6 @@ sb::task<> as_rank(sb::node& self, std::string_view name) {
         {"all_pairs", all_pairs},
         {"killed_peer", killed_peer},
         {"killed_after_fork", killed_after_fork},
-        {"await_last_rank", await_last_rank},
         {"last_rank_dies", last_rank_dies},
         {"departures", departures},
         {"wildcard", wildcard},
