@@ -28,6 +28,7 @@ class Orphans(Case):
     def start_family(self, size: int = 2) -> Process:
         job = self.start("-n", str(size), "--grace", "100ms", *FAMILY, start_new_session=True)
         ranks = job.err.pids(size)
+        wait_until(lambda: f" {size}/{size} " in self.tool("ps").out)
         self.keeper = parent_of(ranks[0])
         self.guard = parent_of(self.keeper)
         self.assertEqual(parent_of(self.guard), job.pid)
