@@ -16,7 +16,6 @@ library_sources = files(
   'io/linux_network.cpp',
   'io/linux_process.cpp',
   'io/linux_streams.cpp',
-  'io/linux_topology.cpp',
   'io/loop.cpp',
   'io/signals.cpp',
   'io/simulated_backend.cpp',
@@ -61,7 +60,6 @@ library_sources = files(
   'iof/client.cpp',
   'iof/remote_hub.cpp',
   'iof/renderer.cpp',
-  'iof/renderer_json.cpp',
   'iof/router.cpp',
   'iof/sinks.cpp',
   'iof/source.cpp',
@@ -94,12 +92,22 @@ if hwloc_dep.found()
   library_args += '-DSIDEBAND_HWLOC_LIBRARY="libhwloc.so.15"'
 endif
 
+# Built apart, or sideband.pc would have every program require and link them.
+header_users = static_library(
+  'header_users',
+  'io/linux_topology.cpp',
+  'iof/renderer_json.cpp',
+  include_directories: public_headers,
+  cpp_args: library_args,
+  dependencies: [fmt_dep, sodium_dep, header_deps],
+)
+
 sideband_library = library(
   'sideband',
   library_sources,
+  objects: header_users.extract_all_objects(recursive: false),
   include_directories: public_headers,
-  cpp_args: library_args,
-  dependencies: [fmt_dep, liburing_dep, sodium_dep, header_deps],
+  dependencies: [fmt_dep, liburing_dep, sodium_dep],
   version: meson.project_version(),
   install: true,
 )
