@@ -119,6 +119,27 @@ TEST_CASE("awaits that are always ready let timers run") {
     });
 }
 
+TEST_CASE("an awaited task starts before anything else runs") {
+    simulate([]() -> sb::task<> {
+        int turns = 0;
+        const auto count_turns = [&]() -> sb::task<> {
+            for (;; ++turns) co_await sb::yield();
+        };
+        const auto look = [&]() -> sb::task<int> { co_return turns; };
+        const auto compare = [&]() -> sb::task<int> {
+            int missed = 0;
+            while (turns < 10) {
+                const int before = turns;
+                const int seen = co_await look();
+                missed += seen - before;
+            }
+            co_return missed;
+        };
+        const auto outcomes = co_await sb::race(compare(), count_turns());
+        CHECK(*std::get<0>(outcomes) == 0);
+    });
+}
+
 TEST_CASE("when_all gives every value, or cancels the rest and throws the first failure") {
     simulate([]() -> sb::task<> {
         const auto all = co_await sb::when_all(after(2ms, 1), sb::yield(), at_once(3));

@@ -20,7 +20,9 @@ class promise_base {
     struct return_to_caller : std::suspend_always {
         template <class Promise>
         void await_suspend(std::coroutine_handle<Promise> self) const noexcept {
-            self.promise().owner->hand_over(self.promise().caller);
+            const promise_base& ended = self.promise();
+            if (ended.caller && ended.owner->give_way(ended.caller)) return;
+            ended.owner->hand_over(ended.caller);
         }
     };
 
@@ -85,7 +87,8 @@ private:
 
 /// A coroutine that starts when it is awaited, once, and gives a `T` or throws. It inherits its
 /// awaiter's cancellation. Inside one, await only other tasks and Sideband's operations.
-/// As at any await, other tasks may run first, so that a busy caller cannot starve the loop.
+/// It starts at once. As after any await, other tasks may run before its caller goes on, so that a
+/// busy caller cannot starve the loop.
 template <class T>
 class [[nodiscard]] task {
 public:
@@ -109,8 +112,7 @@ public:
     template <std::derived_from<detail::promise_base> Promise>
     void await_suspend(std::coroutine_handle<Promise> caller) noexcept {
         fiber& owner = *caller.promise().owner;
-        attach(owner, caller);
-        if (!owner.give_way(frame_)) owner.hand_over(frame_);
+        owner.hand_over(attach(owner, caller));
     }
 
     T await_resume() { return frame_.promise().take(); }
