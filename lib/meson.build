@@ -44,6 +44,7 @@ library_sources = files(
   'oob/secret.cpp',
   'oob/switchboard.cpp',
   'oob/switchboard_close.cpp',
+  'registry/board.cpp',
   'registry/client.cpp',
   'registry/collective_client.cpp',
   'registry/entry_set.cpp',

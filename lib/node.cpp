@@ -83,9 +83,11 @@ std::optional<name> node::parent() const noexcept {
 
 registry::participant& node::participant() {
     if (!participant_) {
-        participant_ = membership_ ? std::make_unique<registry::participant>(registry::server_link{
-                                         &membership_->rpc(), launch::head_name})
-                                   : registry::make_lone_participant(*this);
+        participant_ = membership_
+                           ? std::make_unique<registry::participant>(
+                                 registry::server_link{&membership_->rpc(), launch::head_name},
+                                 membership_->shared_directory())
+                           : registry::make_lone_participant(*this);
     }
     return *participant_;
 }

@@ -20,6 +20,13 @@ int open_to_read(const std::string& path) {
                         [&] { return ::open(path.c_str(), O_RDONLY | O_CLOEXEC); });
 }
 
+std::shared_ptr<std::byte> map_shared(const scoped_descriptor& file, std::size_t size,
+                                      int protection, const std::string& attempt) {
+    void* const start = ::mmap(nullptr, size, protection, MAP_SHARED, file.get(), 0);
+    if (start == MAP_FAILED) throw system_failure(errno, attempt);
+    return {static_cast<std::byte*>(start), [size](std::byte* mapped) { ::munmap(mapped, size); }};
+}
+
 }  // namespace
 
 int linux_host::create_file(const std::string& path) {
@@ -60,10 +67,18 @@ shared_bytes linux_host::map_file(const std::string& path) {
     struct stat about{};
     checked_call(attempt, [&] { return ::fstat(from.get(), &about); });
     const auto size = static_cast<std::size_t>(about.st_size);
-    void* const start = ::mmap(nullptr, size, PROT_READ, MAP_SHARED, from.get(), 0);
-    if (start == MAP_FAILED) throw system_failure(errno, attempt);
-    return {std::shared_ptr<void>(start, [size](void* mapped) { ::munmap(mapped, size); }),
-            {static_cast<const std::byte*>(start), size}};
+    const std::shared_ptr<std::byte> mapped = map_shared(from, size, PROT_READ, attempt);
+    return {mapped, {mapped.get(), size}};
+}
+
+std::shared_ptr<std::byte> linux_host::share_file(const std::string& path, std::size_t size) {
+    const std::string attempt = "cannot share " + path;
+    const scoped_descriptor file(checked_call(attempt, [&] {
+        return ::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    }));
+    // A full disk must fail here, and not raise SIGBUS later.
+    checked_call(attempt, [&] { return ::fallocate(file.get(), 0, 0, static_cast<off_t>(size)); });
+    return map_shared(file, size, PROT_READ | PROT_WRITE, attempt);
 }
 
 void linux_host::make_directories(const std::string& path) {

@@ -24,6 +24,7 @@ public:
     void write_file(const std::string& path, bytes_view contents) override;
     buffer read_file(const std::string& path, std::size_t limit) override;
     shared_bytes map_file(const std::string& path) override;
+    std::shared_ptr<std::byte> share_file(const std::string& path, std::size_t size) override;
     void make_directories(const std::string& path) override;
     std::string make_unique_directory(const std::string& prefix) override;
     std::vector<std::string> private_directories(const std::string& prefix) override;
@@ -35,6 +36,8 @@ public:
     bool process_exists(int id) noexcept override;
     std::chrono::system_clock::time_point wall_time() noexcept override;
     void reserve_descriptors(std::size_t count) override;
+    void yield_processor() noexcept override;
+    int cpu_count() noexcept override;
     std::vector<std::vector<int>> cpu_groups(cpu_group kind) override;
     int open_signals(std::span<const int> numbers) override;
     status read_signal(int descriptor) noexcept override;

@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include <fmt/format.h>
+#include <sched.h>
 #include <sys/signalfd.h>
 
 #include "keeper_client.hpp"
@@ -44,6 +45,15 @@ void linux_host::reserve_descriptors(std::size_t count) {
         errc::limit_exceeded,
         fmt::format("this needs a limit of {} open files, and the hard limit (ulimit -Hn) is {}",
                     needed, limit.rlim_max));
+}
+
+void linux_host::yield_processor() noexcept { ::sched_yield(); }
+
+int linux_host::cpu_count() noexcept {
+    cpu_set_t allowed;
+    // It fails only if there are more than the set can hold.
+    return ::sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
+                                                                 : CPU_SETSIZE;
 }
 
 int linux_host::open_signals(std::span<const int> numbers) {

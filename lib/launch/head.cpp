@@ -87,7 +87,8 @@ void head::serve_ranks_and_daemons() {
     rpc_->serve<join_job>([this](name rank, join_job request) {
         const job_pointer job = find(rank.job);
         job->on_join(rank.rank, std::move(request.own));
-        return job->parent();
+        const int cpus = rpc_->carrier().loop().backend().host().cpu_count();
+        return welcome{job->parent(), job->facts().size > cpus};
     });
     rpc_->serve<plead_loss>([this](name rank, plead_loss request) {
         if (request.lost.job == rank.job) find(rank.job)->on_plea(rank.rank, request.lost.rank);

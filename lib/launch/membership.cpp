@@ -8,6 +8,7 @@ namespace sideband::launch {
 
 membership::membership(endpoint& self, const session& daemon)
     : self_(&self),
+      directory_(daemon.directory),
       rpc_(self, [](name /*destination*/) { return head_name; }),
       tasks_(self.loop()) {
     self.set_contact(daemon.head());
@@ -16,6 +17,8 @@ membership::membership(endpoint& self, const session& daemon)
 }
 
 task<> membership::join() {
+    // While a job starts, its ranks and their daemon all want the CPUs.
+    self_->loop().set_crowded(true);
     const join_job request{self_->contact()};
     const auto joined = co_await as_result(rpc_.call(head_name, request));
     if (!joined) {
@@ -24,7 +27,8 @@ task<> membership::join() {
             fmt::format("cannot join the job as {}, which only one program may do, once: {}",
                         self_->id(), joined.error().what()));
     }
-    parent_ = *joined;
+    self_->loop().set_crowded(joined->is_crowded);
+    parent_ = joined->parent;
     if (!parent_) co_return;
     self_->station().roster().meet(*parent_);
     watch_departures(parent_->job);

@@ -25,6 +25,7 @@ public:
     void relate(job_facts other);
 
     [[nodiscard]] oob::rpc& rpc() noexcept { return rpc_; }
+    [[nodiscard]] const std::string& shared_directory() const noexcept { return directory_; }
     [[nodiscard]] std::optional<name> parent() const noexcept { return parent_; }
 
 private:
@@ -36,6 +37,7 @@ private:
     task<> follow(job_id job);
 
     endpoint* self_;
+    std::string directory_;
     oob::rpc rpc_;
     std::optional<name> parent_;
     std::unordered_set<job_id> watched_;

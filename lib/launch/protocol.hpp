@@ -101,9 +101,14 @@ struct shut_down {
 
 // From a rank to the head.
 
+struct welcome {
+    std::optional<name> parent;
+    bool is_crowded = false;  ///< Its host has fewer CPUs than the job has ranks there.
+};
+
 struct join_job {
     static constexpr std::string_view command = "rank.join";
-    using reply = std::optional<name>;  ///< Its parent.
+    using reply = welcome;
 
     contact own;
 };

@@ -117,12 +117,12 @@ name rpc::next_hop(name destination) const {
     return next_hop_ && destination != endpoint_->id() ? next_hop_(destination) : destination;
 }
 
-task<message> rpc::exchange(header heading, buffer packed, duration limit) {
+task<message> rpc::exchange(header heading, buffer packed, duration limit, bool is_owed) {
     const auto describe = [&] {
         return fmt::format("the request '{}' to {}", heading.command, heading.destination);
     };
     const fiber* const caller = co_await detail::this_fiber();
-    if (caller->cancelled()) throw cancellation(describe(), heading.destination);
+    if (caller->cancelled() && !is_owed) throw cancellation(describe(), heading.destination);
 
     pending_call call(*this, heading);
     transmit(heading, std::move(packed));

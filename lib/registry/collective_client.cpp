@@ -40,9 +40,18 @@ task<collective_client::tables> collective_client::take_part(arrive_request requ
     const fiber* const caller = co_await detail::this_fiber();
     if (caller->cancelled()) throw cancellation(fmt::format("a {}", name_of(request.kind)));
     request.number = ++ours.entered;
-    std::vector<table_reference> references = co_await link_.rpc->call(link_.server, request);
-
     tables opened;
+    if (board* short_cut = board_for(request, ours)) {
+        std::optional<table> brought = co_await short_cut->meet(request);
+        if (brought) {
+            ours.succeeded = request.number;
+            opened.emplace_back(0, std::move(*brought));
+            co_return opened;
+        }
+    }
+    std::vector<table_reference> references = co_await link_.rpc->call(link_.server, request);
+    ours.succeeded = request.number;
+
     for (table_reference& each : references) {
         if (known != nullptr) {
             const auto same = std::ranges::find(*known, each.id, &tables::value_type::first);
@@ -55,6 +64,24 @@ task<collective_client::tables> collective_client::take_part(arrive_request requ
         opened.emplace_back(id, open(std::move(each)));
     }
     co_return opened;
+}
+
+/// A rank that stays away does no harm: the others tire of it, and go to the server too.
+board* collective_client::board_for(const arrive_request& request, const sequence& ours) {
+    if (request.members.is_subset() || ours.succeeded + 1 != request.number) return nullptr;
+    endpoint& self = link_.rpc->carrier();
+    const int size = self.station().roster().job_size();
+    // Many programs only ever fence, and need not pay for it.
+    if (!shared_directory_.empty() && request.kind != collective::fence &&
+        size <= board::max_ranks) {
+        const std::string path = board_path(std::exchange(shared_directory_, {}), self.id().job);
+        try {
+            board_.emplace(self.loop(), path, self.id().rank, size);
+        } catch (const error& problem) {
+            self.loop().log(layer::registry, log_level::warn, "{}", problem.what());
+        }
+    }
+    return board_ ? &*board_ : nullptr;
 }
 
 table collective_client::open(table_reference reference) const {

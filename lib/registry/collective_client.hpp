@@ -2,12 +2,15 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
 #include <sideband/core/mutex.hpp>
 #include <sideband/registry/client.hpp>
 
+#include "board.hpp"
 #include "protocol.hpp"
 #include "table.hpp"
 
@@ -19,7 +22,9 @@ public:
     /// Tables by id, oldest first.
     using tables = std::vector<std::pair<std::uint64_t, table>>;
 
-    explicit collective_client(server_link to) noexcept : link_(to) {}
+    /// With no `shared_directory`, every collective goes to the server.
+    collective_client(server_link to, std::string shared_directory) noexcept
+        : link_(to), shared_directory_(std::move(shared_directory)) {}
 
     /// A group's collectives run one at a time, in the order that they were begun. Tables in
     /// `known` are not mapped again.
@@ -28,13 +33,17 @@ public:
 private:
     struct sequence {
         std::uint64_t entered = 0;
+        std::uint64_t succeeded = 0;  ///< The number of the last that did.
         mutex turn;
     };
 
+    board* board_for(const arrive_request& request, const sequence& ours);
     void normalise(arrive_request& request) const;
     [[nodiscard]] table open(table_reference reference) const;
 
     server_link link_;
+    std::string shared_directory_;  ///< Empty once the board has been tried for.
+    std::optional<board> board_;
     std::map<group, sequence> sequences_;
 };
 

@@ -60,9 +60,8 @@ std::vector<shelved_table> gatherings::complete(const gathering& full) {
                 fmt::format("collective {} is {} on rank {}, but {} on rank {}", full.number,
                             describe(first), first_rank, describe(each), rank));
         }
-        const bool gives = each.kind == collective::allgather ||
-                           (each.kind == collective::broadcast && rank == each.root);
-        if (gives) rows.push_back({.rank = rank, .value = each.contribution.bytes()});
+        if (gives_bytes(each, rank))
+            rows.push_back({.rank = rank, .value = each.contribution.bytes()});
     }
     if (first.kind == collective::fence) return modex_.seal(*shelf_, full.arrivals.size());
     if (rows.empty()) return {};

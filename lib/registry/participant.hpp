@@ -12,8 +12,12 @@ class participant {
     std::shared_ptr<void> own_server_;
 
 public:
-    explicit participant(server_link to, std::shared_ptr<void> own_server = nullptr) noexcept
-        : own_server_(std::move(own_server)), link(to), collectives(to), modex(to) {}
+    participant(server_link to, const std::string& shared_directory,
+                std::shared_ptr<void> own_server = nullptr)
+        : own_server_(std::move(own_server)),
+          link(to),
+          collectives(to, shared_directory),
+          modex(to) {}
 
     server_link link;
     collective_client collectives;

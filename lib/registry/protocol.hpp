@@ -152,6 +152,7 @@ struct table_reference {
 
 struct arrive_request {
     static constexpr std::string_view command = "collective";
+    static constexpr bool is_owed = true;  ///< Once it has a number, the others are counting on it.
     using reply = std::vector<table_reference>;  ///< For a fence, all its layers, oldest first.
 
     group members;
@@ -160,5 +161,15 @@ struct arrive_request {
     int root = 0;
     buffer contribution;
 };
+
+/// Whether `rank`'s contribution is part of the result.
+inline bool gives_bytes(const arrive_request& call, int rank) noexcept {
+    return call.kind == collective::allgather ||
+           (call.kind == collective::broadcast && rank == call.root);
+}
+
+inline std::string board_path(const std::string& shared_directory, job_id job) {
+    return shared_directory + "/board-" + std::to_string(job);
+}
 
 }  // namespace sideband::registry

@@ -74,6 +74,7 @@ void server::end_job(job_id job) {
 void server::forget_job(job_id job) {
     end_job(job);
     if (jobs_.erase(job) == 0) return;
+    shelf_.clear_board(job);
     store_.apply(std::string(modex_segment),
                  batch().erase(query::all_of(tokens_of({job, any_rank}))).operations(),
                  rpc_->carrier().id());

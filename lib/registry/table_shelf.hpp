@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include <sideband/io/backend.hpp>
+#include <sideband/io/host.hpp>
 #include <sideband/registry/entry.hpp>
 
 #include "protocol.hpp"
@@ -25,6 +25,11 @@ public:
     /// With no `directory`, every table travels in the replies.
     table_shelf(io::backend& backend, std::string directory) noexcept
         : backend_(&backend), directory_(std::move(directory)) {}
+
+    /// Removes the board that the job's ranks may have left here.
+    void clear_board(job_id job) {
+        if (!directory_.empty()) backend_->host().remove(board_path(directory_, job));
+    }
 
     /// `readers` is how many ranks will want it.
     shelved_table shelve(std::span<const table::row> rows, std::size_t readers);

@@ -10,10 +10,11 @@
 
 namespace sideband {
 
-enum class layer : std::uint8_t { io, oob, iof, launch };
+enum class layer : std::uint8_t { io, oob, registry, iof, launch };
 enum class log_level : std::uint8_t { off, warn, info, debug };
 
-inline constexpr std::array<std::string_view, 4> layer_names{"io", "oob", "iof", "launch"};
+inline constexpr std::array<std::string_view, 5> layer_names{"io", "oob", "registry", "iof",
+                                                             "launch"};
 inline constexpr std::array<std::string_view, 4> log_level_names{"off", "warn", "info", "debug"};
 
 /// How much each layer says. As text: "info", or "warn,oob=debug".

@@ -76,6 +76,9 @@ public:
     /// Read-only, and sharing memory with all who map it. It must not be empty.
     virtual shared_bytes map_file(const std::string& path) = 0;
 
+    /// Writable memory, shared with all who name the same file. It starts as zeros.
+    virtual std::shared_ptr<std::byte> share_file(const std::string& path, std::size_t size) = 0;
+
     virtual void make_directories(const std::string& path) = 0;
 
     /// Makes a new directory whose path starts with `prefix`, and gives that path, absolute.
@@ -97,6 +100,12 @@ public:
 
     /// Raises the limit on open files so that `count` more fit, or throws `limit_exceeded`.
     virtual void reserve_descriptors(std::size_t count) = 0;
+
+    /// Lets another process that is waiting for this CPU have it.
+    virtual void yield_processor() noexcept = 0;
+
+    /// How many this process may use.
+    virtual int cpu_count() noexcept = 0;
 
     /// The CPUs that this process may use, by core or NUMA node.
     virtual std::vector<std::vector<int>> cpu_groups(cpu_group kind) = 0;

@@ -40,6 +40,11 @@ public:
     [[nodiscard]] io::backend& backend() const noexcept { return *backend_; }
     [[nodiscard]] const sideband::settings& settings() const noexcept { return settings_; }
 
+    /// Says that there are more busy processes than cores, so that polling would only take time
+    /// from whoever is being waited for.
+    void set_crowded(bool is_so) noexcept { is_crowded_ = is_so; }
+    [[nodiscard]] bool is_crowded() const noexcept { return is_crowded_; }
+
     void start(timer& target, time_point deadline) { timers_.start(target, deadline); }
     void start(watch& target) noexcept { watches_.add(target); }
 
@@ -62,14 +67,14 @@ private:
     /// Looks at the outside world, and waits for it unless there is work to do.
     void poll() {
         look();
-        if (!has_work() && spinner_.should_spin()) spin();
+        if (!has_work() && !is_crowded_ && spinner_.should_spin()) spin();
         while (!has_work()) sleep();
     }
 
     /// I/O comes before timers, so that what has happened in time is not called late.
     void look() {
         turn_began_ = now();
-        watches_.try_hot(turn_began_, *settings_.spin);
+        watches_.try_hot(turn_began_, is_crowded_ ? duration::zero() : *settings_.spin);
         watches_.try_armed(time_point::min());
         timers_.expire_until(turn_began_);
     }
@@ -91,6 +96,7 @@ private:
     watch_set watches_;
     spin_policy spinner_;
     time_point turn_began_;
+    bool is_crowded_ = false;
 };
 
 }  // namespace sideband::io

@@ -20,6 +20,7 @@
 namespace sideband::oob {
 
 /// A packable struct that names its `command` and the type of its `reply`, which may be void.
+/// If it also says that it `is_owed`, even a cancelled task sends it.
 template <class T>
 concept command = requires {
     { T::command } -> std::convertible_to<std::string_view>;
@@ -80,7 +81,8 @@ public:
                       "name the request before passing it");
         const header heading = start(kind::call, server, request.command);
         return await_reply<typename std::remove_cvref_t<Request>::reply>(
-            heading, pack(heading, request), limit);
+            heading, pack(heading, request), limit,
+            requires { requires std::remove_cvref_t<Request>::is_owed; });
     }
 
     /// Sends a request whose outcome nobody waits for. It never suspends.
@@ -140,8 +142,8 @@ private:
     struct pending_call;
 
     template <class Reply>
-    task<Reply> await_reply(header heading, buffer packed, duration limit) {
-        const message answer = co_await exchange(heading, std::move(packed), limit);
+    task<Reply> await_reply(header heading, buffer packed, duration limit, bool is_owed) {
+        const message answer = co_await exchange(heading, std::move(packed), limit, is_owed);
         if constexpr (!std::is_void_v<Reply>) co_return std::get<1>(unpack<header, Reply>(answer));
     }
 
@@ -173,7 +175,7 @@ private:
         return {what, request.id, request.destination, request.source, {}};
     }
 
-    task<message> exchange(header heading, buffer packed, duration limit);
+    task<message> exchange(header heading, buffer packed, duration limit, bool is_owed);
     void transmit(const header& heading, buffer packed);
     task<> see_off(header heading, send_request sending);
     void bounce(const header& heading, const error& cause);
