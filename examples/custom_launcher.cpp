@@ -41,7 +41,7 @@ sb::task<int> launch(sb::io::loop& loop, sb::program program) {
     sb::scope background(loop);
     background.spawn(terminate_on_signal(signals, job));
     // If a rank cannot start, the events and the result say so too.
-    co_await sb::as_result(job.start());
+    static_cast<void>(co_await sb::as_result(job.start()));
     co_await narrate(job.events());
     const sb::job_result outcome = co_await job.wait();
     co_await launcher.shutdown();

@@ -98,12 +98,12 @@ private:
     task<int> see_through(job main) {
         const time_point deadline = later_by(loop_->now(), time_allowed());
         // The result says why, if a rank cannot start.
-        co_await as_result(main.start());
+        static_cast<void>(co_await as_result(main.start()));
         const job_result outcome = co_await main.wait();
         const bool in_time = co_await outlast_other_jobs(deadline);
         // Tools that were waiting for the end are answered first, and the loop's next turn sends
         // that.
-        co_await as_result(launcher_.shutdown());
+        static_cast<void>(co_await as_result(launcher_.shutdown()));
         co_await yield();
 
         int status = outcome.status;
@@ -126,7 +126,7 @@ private:
         if (status != 0) {
             const std::string report =
                 fmt::format("sideband: {}\n{}", message, describe(outcome.stuck, main.id()));
-            co_await as_result(print(*loop_, STDERR_FILENO, report));
+            static_cast<void>(co_await as_result(print(*loop_, STDERR_FILENO, report)));
         }
         co_return interrupts_ > 1 ? 128 + SIGINT : status;
     }
@@ -157,7 +157,7 @@ private:
             ++count;
             // It may finish meanwhile.
             const result<job> found = co_await as_result(launcher_.find(each.id));
-            if (found) co_await as_result(act(*found));
+            if (found) static_cast<void>(co_await as_result(act(*found)));
         }
         co_return count;
     }
@@ -186,7 +186,8 @@ private:
 
     /// A reader that never reads must not keep alive a job that has been told to end.
     task<int> abandon_if_stalled() {
-        if (told_to_end_ == 0) co_await as_result(with_timeout(told_.wait(), time_allowed()));
+        if (told_to_end_ == 0)
+            static_cast<void>(co_await as_result(with_timeout(told_.wait(), time_allowed())));
         co_await await_stall();
         has_dropped_output_ = true;
         for (const iof::route& each : sinks_) each.stop();

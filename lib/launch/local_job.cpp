@@ -89,7 +89,7 @@ task<> local_job::run() {
     changed_.notify_all();
 
     while (running_ != 0) co_await changed_.wait();
-    co_await as_result(with_timeout(await_stragglers(), order_.spec.grace));
+    static_cast<void>(co_await as_result(with_timeout(await_stragglers(), order_.spec.grace)));
     if (keeper_) co_await order(keeper_->release(children(any_rank)));
     for (const rank_state& each : ranks_) {
         if (each.input_route) each.input_route->stop();

@@ -37,7 +37,7 @@ task<> membership::join() {
 task<> membership::plead() {
     const std::optional<name> lost = self_->station().roster().last_told();
     if (lost && lost->job == self_->id().job)
-        co_await as_result(rpc_.call(head_name, plead_loss{*lost}));
+        static_cast<void>(co_await as_result(rpc_.call(head_name, plead_loss{*lost})));
 }
 
 void membership::relate(job_facts other) {

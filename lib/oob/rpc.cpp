@@ -55,7 +55,7 @@ struct rpc::pending_call {
     /// Asks the handler to stop, and waits to hear whether it had already acted.
     task<> withdraw() {
         cancel();
-        co_await as_result(with_timeout(ended.wait(), withdrawal_patience));
+        static_cast<void>(co_await as_result(with_timeout(ended.wait(), withdrawal_patience)));
     }
 
     void end(result<message> with) {

@@ -108,7 +108,7 @@ sb::task<> results(sb::launcher& launcher) {
     sb::job_spec hanging(sleeper(2));
     hanging.timeout = 50ms;
     const sb::job hung = co_await launcher.create(hanging);
-    co_await sb::as_result(hung.start());
+    static_cast<void>(co_await sb::as_result(hung.start()));
     const sb::job good = co_await launcher.launch(shell("test $(pwd) = /").set_directory("/"));
 
     const sb::job_result failure = co_await failed.wait();
@@ -335,7 +335,7 @@ sb::task<> shutdown(sb::launcher& launcher) {
 sb::task<> both_fail(sb::launcher& launcher) {
     for (int round = 0; round < 300; ++round) {
         const sb::job job = co_await launcher.create(shell("exit 3", 2));
-        co_await sb::as_result(job.start());
+        static_cast<void>(co_await sb::as_result(job.start()));
         const sb::job_result outcome = co_await job.wait();
         expect(outcome.status == 3);
     }

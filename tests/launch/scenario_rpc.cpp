@@ -131,14 +131,14 @@ sb::task<> giving_up(world& all) {
     co_await all.await_holders(0);
 
     expect_error(co_await all.ask(hang{}, 20ms), sb::errc::timed_out, "'hang' to 1.2");
-    co_await all.ask(divide{1, 1});
+    expect((co_await all.ask(divide{1, 1})).has_value());
     co_await all.await_holders(0);
 }
 
 sb::task<> leases(world& all) {
     std::optional claim = all.client->rpc.make_lease(server_name);
     const sb::oob::lease::id_type id = claim->id();
-    co_await all.ask(borrow{id});
+    expect((co_await all.ask(borrow{id})).has_value());
     expect(all.server->rpc.held<int>(client_name, id) == all.token);
     claim.reset();
     co_await all.await_holders(0);
@@ -153,7 +153,7 @@ sb::task<> lost_server(world& all) {
 /// The client's call fails, and the server lets go of both its handler and its lease.
 sb::task<> lose(world& all, std::optional<party>& victim, sb::errc told) {
     const sb::oob::lease claim = all.client->rpc.make_lease(server_name);
-    co_await all.ask(borrow{claim.id()});
+    expect((co_await all.ask(borrow{claim.id()})).has_value());
     all.background.spawn(all.crash_when_held(victim, 2));
     expect_error(co_await all.ask(hang{}), told);
     co_await all.await_holders(0);
