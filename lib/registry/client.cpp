@@ -63,6 +63,12 @@ task<> pass(segment in, std::string gate, std::int64_t count) {
 
 }  // namespace
 
+watch::watch(server_link to, std::shared_ptr<oob::lease> claim) noexcept
+    : link_(to), claim_(std::move(claim)) {}
+watch::watch(watch&& other) noexcept = default;
+watch& watch::operator=(watch&& other) noexcept = default;
+watch::~watch() = default;
+
 task<event> watch::next() {
     if (given_ == waiting_.size()) {
         waiting_ = co_await link_.rpc->call(link_.server, events_request{claim_->id(), fetched_});

@@ -1,11 +1,20 @@
-#include <algorithm>
+#include <array>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <sideband/registry/entry.hpp>
+#include <sideband/registry/value.hpp>
 
 namespace sideband::registry {
+
+value::value() noexcept = default;
+value::value(const value& other) = default;
+value::value(value&& other) noexcept = default;
+value& value::operator=(const value& other) = default;
+value& value::operator=(value&& other) noexcept = default;
+value::~value() = default;
+
+bool value::operator==(const value& other) const = default;
 
 bytes_view value::raw() const noexcept {
     if (const auto* text = std::get_if<std::string>(&held_)) return to_bytes(*text);
@@ -36,24 +45,6 @@ std::string to_string(const value& shown) {
     case value::kind::string: return shown.as<std::string>();
     default: return fmt::format("{:02x}", fmt::join(shown.raw(), ""));
     }
-}
-
-std::string to_string(const tokens& container) {
-    return fmt::format("{{{}}}", fmt::join(container.words(), ", "));
-}
-
-std::string to_string(event::kind what) {
-    constexpr std::array names{"existing", "added", "changed", "erased"};
-    return names.at(static_cast<std::size_t>(what));
-}
-
-bool query::selects(const tokens& container) const noexcept {
-    const auto has = [&](const std::string& word) {
-        return std::ranges::binary_search(container.words(), word);
-    };
-    if (how_ == match::exactly) return container == wanted_;
-    return how_ == match::all ? std::ranges::all_of(wanted_.words(), has)
-                              : std::ranges::any_of(wanted_.words(), has);
 }
 
 }  // namespace sideband::registry

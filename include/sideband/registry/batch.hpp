@@ -2,8 +2,8 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
-#include <utility>
+#include <string_view>
+#include <tuple>
 #include <vector>
 
 #include <sideband/registry/entry.hpp>
@@ -32,51 +32,26 @@ struct outcome {
 /// `segment` call of the same name does, but a condition that does not hold fails the whole batch,
 /// with `conflict`.
 class batch {
-    using kind = operation::kind;
-
 public:
-    batch& get(query wanted) { return append({kind::get, std::move(wanted)}); }
-    batch& erase(query unwanted) { return append({kind::erase, std::move(unwanted)}); }
+    batch& get(query wanted);
+    batch& erase(query unwanted);
 
-    batch& put(tokens container, std::string_view key, value given) {
-        return append(on(kind::put, std::move(container), key, std::move(given)));
-    }
-    batch& put_if_absent(tokens container, std::string_view key, value given) {
-        return compare_and_swap(std::move(container), key, std::nullopt, std::move(given));
-    }
+    batch& put(tokens container, std::string_view key, value given);
+    batch& put_if_absent(tokens container, std::string_view key, value given);
     batch& compare_and_swap(tokens container, std::string_view key, std::optional<value> expected,
-                            value given) {
-        operation swap = on(kind::swap, std::move(container), key, std::move(given));
-        swap.expected = std::move(expected);
-        return append(std::move(swap));
-    }
+                            value given);
 
-    batch& add(tokens container, std::string_view key, value by) {
-        return append(on(kind::add, std::move(container), key, std::move(by)));
-    }
-    batch& subtract(tokens container, std::string_view key, value by) {
-        return append(on(kind::subtract, std::move(container), key, std::move(by)));
-    }
-    batch& multiply(tokens container, std::string_view key, value by) {
-        return append(on(kind::multiply, std::move(container), key, std::move(by)));
-    }
-    batch& divide(tokens container, std::string_view key, value by) {
-        return append(on(kind::divide, std::move(container), key, std::move(by)));
-    }
+    batch& add(tokens container, std::string_view key, value by);
+    batch& subtract(tokens container, std::string_view key, value by);
+    batch& multiply(tokens container, std::string_view key, value by);
+    batch& divide(tokens container, std::string_view key, value by);
 
     [[nodiscard]] const std::vector<operation>& operations() const noexcept { return operations_; }
 
     auto fields() { return std::tie(operations_); }
 
 private:
-    static operation on(kind what, tokens container, std::string_view key, value operand) {
-        return {what, query::exactly(std::move(container)).keys(key), std::move(operand)};
-    }
-
-    batch& append(operation next) {
-        operations_.push_back(std::move(next));
-        return *this;
-    }
+    batch& write(operation::kind what, tokens container, std::string_view key, value operand);
 
     std::vector<operation> operations_;
 };

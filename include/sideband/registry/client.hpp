@@ -28,11 +28,10 @@ struct server_link {
 /// A stream of changes, which lasts until it is dropped or its process goes.
 class watch {
 public:
-    watch(server_link to, std::shared_ptr<oob::lease> claim) noexcept
-        : link_(to), claim_(std::move(claim)) {}
-    watch(watch&&) noexcept = default;
-    watch& operator=(watch&&) noexcept = default;
-    ~watch() = default;
+    watch(server_link to, std::shared_ptr<oob::lease> claim) noexcept;
+    watch(watch&& other) noexcept;
+    watch& operator=(watch&& other) noexcept;
+    ~watch();
 
     /// Cancelling loses nothing. After the last event it fails: with `not_found` if the segment has
     /// been dropped, or with `overrun` if the watch fell too far behind to be given any more.

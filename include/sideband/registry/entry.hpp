@@ -1,6 +1,6 @@
 #pragma once
 
-#include <algorithm>
+#include <compare>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -26,10 +26,7 @@ class tokens {
 public:
     tokens() = default;
 
-    explicit tokens(std::vector<std::string> words) : words_(std::move(words)) {
-        std::sort(words_.begin(), words_.end());
-        words_.erase(std::unique(words_.begin(), words_.end()), words_.end());
-    }
+    explicit tokens(std::vector<std::string> words);
 
     template <std::convertible_to<std::string_view>... Words>
         requires(sizeof...(Words) > 0)
@@ -39,7 +36,8 @@ public:
     /// Sorted.
     [[nodiscard]] const std::vector<std::string>& words() const noexcept { return words_; }
 
-    friend auto operator<=>(const tokens&, const tokens&) = default;
+    bool operator==(const tokens& other) const;
+    std::strong_ordering operator<=>(const tokens& other) const;
 
     auto fields() { return std::tie(words_); }
 
@@ -58,16 +56,14 @@ public:
     /// Every entry of the segment.
     query() = default;
 
-    static query all_of(tokens wanted) { return {match::all, std::move(wanted)}; }
-    static query any_of(tokens wanted) { return {match::any, std::move(wanted)}; }
-    static query exactly(tokens wanted) { return {match::exactly, std::move(wanted)}; }
+    static query all_of(tokens wanted);
+    static query any_of(tokens wanted);
+    static query exactly(tokens wanted);
 
     /// The same, for only these keys.
     template <class... Keys>
     [[nodiscard]] query keys(Keys&&... only) const {
-        query narrowed(how_, wanted_);
-        narrowed.keys_ = tokens(std::forward<Keys>(only)...);
-        return narrowed;
+        return {how_, wanted_, tokens(std::forward<Keys>(only)...)};
     }
 
     [[nodiscard]] match how() const noexcept { return how_; }
@@ -85,7 +81,7 @@ public:
     auto fields() { return std::tie(how_, wanted_, keys_); }
 
 private:
-    query(match how, tokens wanted) noexcept : how_(how), wanted_(std::move(wanted)) {}
+    query(match how, tokens wanted, tokens only) noexcept;
 
     match how_ = match::all;
     tokens wanted_;

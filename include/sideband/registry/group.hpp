@@ -1,9 +1,8 @@
 #pragma once
 
-#include <algorithm>
+#include <compare>
 #include <concepts>
 #include <tuple>
-#include <utility>
 #include <vector>
 
 namespace sideband {
@@ -14,10 +13,7 @@ public:
     /// The whole job.
     group() = default;
 
-    explicit group(std::vector<int> ranks) : ranks_(std::move(ranks)), is_subset_(true) {
-        std::sort(ranks_.begin(), ranks_.end());
-        ranks_.erase(std::unique(ranks_.begin(), ranks_.end()), ranks_.end());
-    }
+    explicit group(std::vector<int> ranks);
 
     template <std::same_as<int>... More>
     explicit group(int first, More... more) : group(std::vector<int>{first, more...}) {}
@@ -27,11 +23,11 @@ public:
     /// Sorted; empty for the whole job.
     [[nodiscard]] const std::vector<int>& ranks() const noexcept { return ranks_; }
 
-    [[nodiscard]] bool contains(int rank) const noexcept {
-        return !is_subset_ || std::binary_search(ranks_.begin(), ranks_.end(), rank);
-    }
+    [[nodiscard]] bool contains(int rank) const noexcept;
 
-    friend auto operator<=>(const group&, const group&) = default;
+    bool operator==(const group& other) const;
+    std::strong_ordering operator<=>(const group& other) const;
+
     auto fields() { return std::tie(ranks_, is_subset_); }
 
 private:

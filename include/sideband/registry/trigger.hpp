@@ -33,15 +33,9 @@ public:
 
     trigger() = default;
 
-    static trigger at_least(counter watched, std::int64_t level) {
-        return {test::at_least, {std::move(watched)}, level};
-    }
-    static trigger at_most(counter watched, std::int64_t level) {
-        return {test::at_most, {std::move(watched)}, level};
-    }
-    static trigger equal(std::vector<counter> watched) {
-        return {test::equal, std::move(watched), 0};
-    }
+    static trigger at_least(counter watched, std::int64_t level);
+    static trigger at_most(counter watched, std::int64_t level);
+    static trigger equal(std::vector<counter> watched);
 
     template <std::same_as<counter>... More>
     static trigger equal(counter first, counter second, More... more) {
@@ -49,11 +43,7 @@ public:
     }
 
     /// The same, but it fires each time that the condition becomes true, not only the first.
-    [[nodiscard]] trigger repeating() const {
-        trigger again = *this;
-        again.repeats = true;
-        return again;
-    }
+    [[nodiscard]] trigger repeating() const;
 
     friend bool operator==(const trigger&, const trigger&) = default;
     auto fields() { return std::tie(when, counters, level, repeats); }
@@ -64,8 +54,7 @@ public:
     bool repeats = false;
 
 private:
-    trigger(test how, std::vector<counter> watched, std::int64_t mark) noexcept
-        : when(how), counters(std::move(watched)), level(mark) {}
+    trigger(test how, std::vector<counter> watched, std::int64_t mark) noexcept;
 };
 
 }  // namespace sideband::registry

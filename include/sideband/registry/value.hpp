@@ -20,7 +20,13 @@ class value {
 public:
     enum class kind : std::uint8_t { boolean, integer, real, string, bytes, packed };
 
-    value() = default;
+    // Out of line, since a variant's are slow to compile.
+    value() noexcept;
+    value(const value& other);
+    value(value&& other) noexcept;
+    value& operator=(const value& other);
+    value& operator=(value&& other) noexcept;
+    ~value();
 
     template <class T>
         requires(!std::same_as<T, value>)
@@ -53,7 +59,7 @@ public:
     /// The bytes of a string, of bytes or of a packed value; none for the others.
     [[nodiscard]] bytes_view raw() const noexcept;
 
-    friend bool operator==(const value&, const value&) = default;
+    bool operator==(const value& other) const;
 
     auto fields() { return std::tie(held_); }
 
