@@ -10,16 +10,25 @@ namespace {
 
 using action = registry_options::verb;
 
+/// A tool's name is random, and would tell the reader nothing.
+std::string describe_owner(name owner) {
+    if (owner.job < first_tool_job) return to_string(owner);
+    return owner.job == runtime_job ? "the launcher" : "a tool";
+}
+
 std::string describe(const std::string& segment, const registry::event& shown,
                      const registry_options& chosen) {
     if (chosen.as_json) return to_json(segment, shown);
     const registry::entry& each = shown.entry;
     const bool is_text = each.value.type() == registry::value::kind::string;
+    std::vector<std::string> words;
+    for (const std::string& word : each.container.words()) words.push_back(quote_command({word}));
     return fmt::format(
-        "{} {} {} = {}  (by {})\n",
+        "{} {{{}}} {} = {}  (by {})\n",
         chosen.what == action::watch ? to_string(shown.what) : quote_command({segment}),
-        to_string(each.container), quote_command({each.key}),
-        is_text ? fmt::format("{:?}", to_string(each.value)) : to_string(each.value), each.owner);
+        fmt::join(words, ", "), quote_command({each.key}),
+        is_text ? fmt::format("{:?}", to_string(each.value)) : to_string(each.value),
+        describe_owner(each.owner));
 }
 
 task<std::string> get(registry::segment from, registry::query wanted,
@@ -38,13 +47,15 @@ task<std::string> get(registry::segment from, registry::query wanted,
     co_return to_string(found.front().value) + '\n';
 }
 
-/// Until the segment or the launcher goes.
+/// Until the segment goes. If the launcher goes first, that is a failure: changes may be missing.
 task<> watch(io::loop& loop, registry::segment watched, registry::query wanted,
              const registry_options& chosen) {
     registry::watch changes = co_await watched.watch(wanted, registry::from::existing);
     for (;;) {
         const auto change = co_await as_result(changes.next());
-        if (change.code() == errc::not_found || change.code() == errc::peer_lost) co_return;
+        if (change.code() == errc::not_found) co_return;
+        if (change.code() == errc::peer_lost)
+            throw error(errc::peer_lost, "the launcher has gone, with any changes not yet shown");
         co_await print(loop, STDOUT_FILENO, describe(watched.name(), *change, chosen));
     }
 }
@@ -62,14 +73,21 @@ task<std::string> dump(registry::client all, registry::query wanted,
     co_return text;
 }
 
+/// Inside a rank there is nothing to ask, and a launcher that is busy must not count as absent.
+task<std::pair<launch::session, job_id>> locate(io::loop& loop, std::string given) {
+    if (auto own = launch::session::enclosing(loop); own && given.empty()) co_return *own;
+    const found_job found = co_await choose_job(loop, given);
+    co_return std::pair(found.where, found.listed.summary.id);
+}
+
 }  // namespace
 
 task<int> use_registry(io::loop& loop, registry_options chosen) {
-    const found_job found = co_await choose_job(loop, chosen.job);
-    launcher head(loop, found.where);
+    const auto found = co_await locate(loop, chosen.job);
+    launcher head(loop, found.first);
     const registry::client all = head.registry();
     const registry::segment segment =
-        chosen.segment ? all.segment(*chosen.segment) : all.job_segment(found.listed.summary.id);
+        chosen.segment ? all.segment(*chosen.segment) : all.job_segment(found.second);
     const registry::tokens container(chosen.tokens);
     const registry::query many = registry::query::all_of(container).keys(chosen.keys);
 

@@ -62,6 +62,7 @@ task<> supervised_job::supervise() {
     registry_->end_job(id_);
     output_->end_job(id_);
     co_await output_->flush({id_, any_rank});
+    co_await registry_->let_tools_catch_up();
     is_finished_ = true;
     changed_.notify_all();
 }

@@ -70,8 +70,12 @@ watch& watch::operator=(watch&& other) noexcept = default;
 watch::~watch() = default;
 
 task<event> watch::next() {
-    if (given_ == waiting_.size()) {
-        waiting_ = co_await link_.rpc->call(link_.server, events_request{claim_->id(), fetched_});
+    while (given_ == waiting_.size()) {
+        const events_request request{claim_->id(), fetched_};
+        std::vector<event> fresh = co_await link_.rpc->call(link_.server, request);
+        // Another task that shares this watch has been given the same events.
+        if (fetched_ != request.known) continue;
+        waiting_ = std::move(fresh);
         fetched_ += waiting_.size();
         given_ = 0;
     }

@@ -35,11 +35,14 @@ task<collective_client::tables> collective_client::take_part(arrive_request requ
                                                              const tables* known) {
     normalise(request);
     sequence& ours = sequences_[request.members];
-    const mutex::guard turn = co_await ours.turn.lock();
-    // A number is used only by an arrival that is sent.
+    // Decided before the first await, so that a short timeout cannot put a rank out of step.
     const fiber* const caller = co_await detail::this_fiber();
-    if (caller->cancelled()) throw cancellation(fmt::format("a {}", name_of(request.kind)));
+    const bool was_cancelled = caller->cancelled();
+    const result<mutex::guard> turn = co_await as_result(ours.turn.lock());
+    if (was_cancelled || !turn)
+        throw cancellation(fmt::format("the {}, not yet entered,", name_of(request.kind)));
     request.number = ++ours.entered;
+    if (known != nullptr && !known->empty()) request.newest_known = known->back().first;
     tables opened;
     if (board* short_cut = board_for(request, ours)) {
         std::optional<table> brought = co_await short_cut->meet(request);

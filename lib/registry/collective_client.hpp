@@ -27,7 +27,7 @@ public:
         : link_(to), shared_directory_(std::move(shared_directory)) {}
 
     /// A group's collectives run one at a time, in the order that they were begun. Tables in
-    /// `known` are not mapped again.
+    /// `known` are not sent or mapped again.
     task<tables> take_part(arrive_request request, const tables* known = nullptr);
 
 private:

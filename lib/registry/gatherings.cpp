@@ -29,6 +29,7 @@ task<std::vector<table_reference>> gatherings::arrive(int rank, arrive_request r
         slot->number = request.number;
     }
     const std::shared_ptr<gathering> joined = slot;
+    const std::uint64_t newest_known = request.newest_known;
     joined->arrivals[rank] = std::move(request);
     if (joined->arrivals.size() == size_of(joined->members)) {
         try {
@@ -39,9 +40,13 @@ task<std::vector<table_reference>> gatherings::arrive(int rank, arrive_request r
     } else {
         co_await as_result(joined->ended.wait());
     }
-    if (!joined->outcome) throw cancellation(to_string(wait_in(*joined)) + ",");
+    if (!joined->outcome) {
+        joined->given_up.insert(rank);
+        throw cancellation(to_string(wait_in(*joined)) + ",");
+    }
     std::vector<table_reference> tables;
-    for (const shelved_table& each : **joined->outcome) tables.push_back(*each);
+    for (const shelved_table& each : **joined->outcome)
+        tables.push_back(each->id <= newest_known ? table_reference{each->id} : *each);
     co_return tables;
 }
 
@@ -114,7 +119,9 @@ std::map<int, collective_wait> gatherings::waits() const {
     for (const auto& [place, each] : open_) {
         if (!each->ended.has_waiters()) continue;
         const collective_wait waiting = wait_in(*each);
-        for (const auto& [rank, request] : each->arrivals) by_rank[rank] = waiting;
+        for (const auto& [rank, request] : each->arrivals) {
+            if (!each->given_up.contains(rank)) by_rank[rank] = waiting;
+        }
     }
     return by_rank;
 }

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -35,6 +36,7 @@ private:
         group members;
         std::uint64_t number = 0;
         std::map<int, arrive_request> arrivals;
+        std::set<int> given_up;  ///< Ranks that have arrived, but no longer wait.
         std::optional<result<std::vector<shelved_table>>> outcome;
         condition ended;
     };

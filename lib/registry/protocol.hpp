@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -160,6 +161,7 @@ struct arrive_request {
     collective kind = collective::barrier;
     int root = 0;
     buffer contribution;
+    std::uint64_t newest_known = 0;  ///< The reply gives only the ids of layers up to this one.
 };
 
 /// Whether `rank`'s contribution is part of the result.

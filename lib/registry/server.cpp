@@ -4,15 +4,21 @@
 
 #include <fmt/format.h>
 
-#include "store_service.hpp"
+#include <sideband/io/timers.hpp>
 
 namespace sideband::registry {
+namespace {
+
+/// A tool that has been stopped, or whose output is not read, must not keep the launcher alive.
+constexpr duration tool_patience = std::chrono::seconds(2);
+
+}  // namespace
 
 server::server(oob::rpc& over, std::string shared_directory)
     : rpc_(&over),
       store_(*over.carrier().loop().settings().registry_limit),
       shelf_(over.carrier().loop().backend(), std::move(shared_directory)) {
-    serve_store(over, store_,
+    serve_store(over, store_, tools_,
                 [this](job_id job) { return jobs_.contains(job) && jobs_.at(job)->is_running; });
     over.serve<commit_request>(
         [this](name rank, const commit_request& request) { commit(rank, request); });
@@ -68,7 +74,17 @@ void server::on_departure(name rank, bool has_died) {
 void server::end_job(job_id job) {
     const auto found = jobs_.find(job);
     if (found == jobs_.end() || !std::exchange(found->second->is_running, false)) return;
+    // Ranks that were never started have not been reported, and someone may wait for their keys.
+    for (int rank = 0; rank < std::ssize(found->second->ranks); ++rank)
+        on_departure({job, rank}, true);
     store_.drop(job_segment_name(job), rpc_->carrier().id());
+}
+
+task<> server::let_tools_catch_up() {
+    const auto is_running = [](const auto& each) { return each.second->is_running; };
+    if (std::ranges::any_of(jobs_, is_running) || tools_.behind.empty()) co_return;
+    co_await as_result(with_timeout(tools_.caught_up.wait(), tool_patience));
+    tools_.behind.clear();
 }
 
 void server::forget_job(job_id job) {
@@ -110,7 +126,10 @@ task<std::vector<contact>> server::contacts(name client, name set) {
             if (set.rank == any_rank) return job->accounted_for == job->ranks.size();
             return job->ranks.at(static_cast<std::size_t>(set.rank)) != job_record::stage::absent;
         };
-        while (!is_complete()) co_await job->changed.wait();
+        while (!is_complete()) {
+            const result<> woken = co_await as_result(job->changed.wait());
+            if (!woken) throw cancellation(fmt::format("a wait for {} to join", awaited));
+        }
     }
     std::vector<contact> found;
     for (const entry& each : store_.select(std::string(modex_segment),

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "gatherings.hpp"
-#include "store.hpp"
+#include "store_service.hpp"
 
 namespace sideband::registry {
 
@@ -28,6 +28,9 @@ public:
     /// Drops the job's segment. Its modex stays readable until it is forgotten.
     void end_job(job_id job);
     void forget_job(job_id job);
+
+    /// The launcher may leave once no job runs, so then this waits a little for tools' watches.
+    task<> let_tools_catch_up();
 
     [[nodiscard]] std::map<int, collective_wait> waits_in(job_id job) const;
 
@@ -54,6 +57,7 @@ private:
 
     oob::rpc* rpc_;
     store store_;
+    tool_watches tools_;
     table_shelf shelf_;
     std::map<job_id, std::shared_ptr<job_record>> jobs_;
 };

@@ -134,6 +134,11 @@ std::vector<std::string> store::segments() const {
     return names;
 }
 
+std::size_t store::observers_of(const std::string& segment) const {
+    const auto found = segments_.find(segment);
+    return found == segments_.end() ? 0 : found->second.observers.size();
+}
+
 void store::observe(observer& added, const std::string& segment, interest wanted) {
     check_word(segment, "a segment's name");
     check_word(wanted.trigger_name.value_or(""), "a trigger's name");

@@ -76,6 +76,7 @@ public:
     void drop(const std::string& segment, name who);
 
     [[nodiscard]] std::size_t bytes() const noexcept { return totals_.bytes; }
+    [[nodiscard]] std::size_t observers_of(const std::string& segment) const;
 
 private:
     using id_type = interest_index::id_type;

@@ -22,12 +22,21 @@ error dropped() { return {errc::not_found, "the segment has been dropped"}; }
 /// One watch's events, kept until its client has confirmed them.
 class event_queue final : public store::observer {
 public:
+    /// `tools` is null unless its client is one.
+    explicit event_queue(tool_watches* tools) noexcept : tools_(tools) {}
+    event_queue(event_queue&&) = delete;
+    ~event_queue() { catch_up(); }
+
     task<std::vector<event>> fetch(std::uint64_t known) {
         for (; confirmed_ < known && !events_.empty(); ++confirmed_) {
             backlog_ -= backlog_of(events_.front());
             events_.pop_front();
         }
-        while (events_.empty() && !end_) co_await changed_.wait();
+        if (events_.empty() && !end_) catch_up();
+        while (events_.empty() && !end_) {
+            const result<> woken = co_await as_result(changed_.wait());
+            if (!woken) throw cancellation("a wait for a watch's next event");
+        }
         if (events_.empty()) throw error(*end_);
         std::vector<event> batch;
         for (std::size_t weight = 0; batch.size() < events_.size() && weight < full_reply;) {
@@ -44,8 +53,18 @@ private:
                    : std::min(weight_of(each.entry), max_backlog / 16);
     }
 
+    void fall_behind() {
+        if (tools_ != nullptr && events_.empty()) tools_->behind.insert(this);
+    }
+
+    void catch_up() noexcept {
+        if (tools_ != nullptr && tools_->behind.erase(this) != 0 && tools_->behind.empty())
+            tools_->caught_up.notify_all();
+    }
+
     void on_event(const event& change) override {
         if (end_) return;
+        fall_behind();
         if (backlog_ >= max_backlog) {
             end_ =
                 error(errc::overrun, "the watch fell too far behind: open another, from::existing");
@@ -57,10 +76,12 @@ private:
     }
 
     void on_dropped() override {
+        fall_behind();
         if (!end_) end_ = dropped();
         changed_.notify_all();
     }
 
+    tool_watches* tools_;
     std::deque<event> events_;
     std::size_t backlog_ = 0;
     std::uint64_t confirmed_ = 0;
@@ -98,17 +119,18 @@ struct waiter final : store::observer {
     condition changed;
 };
 
+/// A function of its own, since GCC 12 frees the wrong string after a `?:` inside an await.
+std::string subject_of(const wait_request& request) {
+    const std::vector<std::string>& keys = request.wanted.key_list();
+    return fmt::format("{} of {} in segment '{}'",
+                       keys.size() == 1 ? fmt::format("'{}'", keys.front()) : "an entry",
+                       to_string(request.wanted.wanted()), request.segment);
+}
+
 task<std::vector<entry>> wait_for_entries(store& contents, wait_request request) {
     waiter news;
     contents.observe(news, request.segment, {request.wanted, true});
-    while (news.found.empty()) {
-        co_await news.await_change(
-            fmt::format("{} of {} in segment '{}'",
-                        request.wanted.key_list().empty()
-                            ? "an entry"
-                            : fmt::format("'{}'", request.wanted.key_list().front()),
-                        to_string(request.wanted.wanted()), request.segment));
-    }
+    while (news.found.empty()) co_await news.await_change(subject_of(request));
     // The rest of the batch that woke it belongs in the answer too.
     std::vector<entry> present = contents.select(request.segment, request.wanted);
     co_return present.empty() ? std::move(news.found) : std::move(present);
@@ -130,7 +152,8 @@ task<std::vector<event>> fetch_events(std::shared_ptr<event_queue> queue, std::u
 
 }  // namespace
 
-void serve_store(oob::rpc& over, store& contents, std::function<bool(job_id)> is_running) {
+void serve_store(oob::rpc& over, store& contents, tool_watches& tools,
+                 std::function<bool(job_id)> is_running) {
     // Nothing would ever clear up, or come to, the segment of a job that is not running.
     const auto check_live = [is_running = std::move(is_running)](const std::string& segment) {
         const auto job =
@@ -171,7 +194,8 @@ void serve_store(oob::rpc& over, store& contents, std::function<bool(job_id)> is
     });
     over.serve<watch_request>([&, check_live](name who, const watch_request& request) {
         check_live(request.segment);
-        const auto queue = std::make_shared<event_queue>();
+        const bool is_tool = who.job >= first_tool_job && who.job != runtime_job;
+        const auto queue = std::make_shared<event_queue>(is_tool ? &tools : nullptr);
         contents.observe(*queue, request.segment,
                          {request.wanted, request.wants_existing, request.trigger_name});
         over.hold(who, request.lease, queue);

@@ -104,8 +104,11 @@ outcome transaction::write(const operation& next) {
         return present ? outcome{0, {std::move(*present)}} : outcome{};
     }
     made.value = result_of(next, present);
-    check_limit(totals_->bytes + weight_of(made) - (present ? weight_of(*present) : 0),
-                totals_->limit_bytes, "the registry (see registry_limit)", "bytes");
+    // The modex can take the total past the limit, which must not stop counters and the like.
+    if (const std::size_t freed = present ? weight_of(*present) : 0; weight_of(made) > freed) {
+        check_limit(totals_->bytes + weight_of(made) - freed, totals_->limit_bytes,
+                    "the registry (see registry_limit)", "bytes");
+    }
 
     put(std::move(made), std::move(present));
     return next.what >= kind::add ? outcome{1, {changes_.back().made.entry}} : outcome{1};

@@ -34,7 +34,8 @@ public:
     ~watch();
 
     /// Cancelling loses nothing. After the last event it fails: with `not_found` if the segment has
-    /// been dropped, or with `overrun` if the watch fell too far behind to be given any more.
+    /// been dropped, or with `overrun` if the watch fell too far behind to be given any more. If
+    /// several tasks wait here, each event goes to one of them.
     task<event> next();
 
 private:
