@@ -1,0 +1,27 @@
+registry_tests = executable(
+  'registry_tests',
+  'store_test.cpp',
+  include_directories: '../../lib',
+  dependencies: test_dep,
+)
+test('registry', registry_tests, suite: 'registry', timeout: 180)
+
+registry_scenario = executable(
+  'scenario',
+  'scenario_exchange.cpp',
+  'scenario_store.cpp',
+  dependencies: sideband_dep,
+  include_directories: '..',
+)
+
+foreach topic : ['registry_jobs', 'registry_command']
+  test(
+    topic.replace('_', ' '),
+    python,
+    args: files(topic + '_test.py'),
+    env: launch_environment + {'PYTHONPATH': meson.current_source_dir() / '../launch'},
+    depends: [launch_programs, registry_scenario],
+    suite: 'registry',
+    timeout: 180,
+  )
+endforeach
