@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdlib>
 #include <tuple>
 #include <type_traits>
 #include <utility>
@@ -16,7 +17,9 @@ concept lists_fields = requires(T& object) { object.fields(); };
 /// keep it from tying with a member's own converting constructor.
 struct any_field {
     template <class T>
-    explicit(false) operator T() const&&;
+    explicit(false) operator T() const&& {
+        std::abort();  // Never called, but Clang wants a body when `T` has no linkage.
+    }
 };
 
 template <class T, class... Fields>

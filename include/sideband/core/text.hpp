@@ -13,9 +13,8 @@ namespace sideband::detail {
 template <class Number>
 std::optional<Number> parse_number(std::string_view text) noexcept {
     Number value{};
-    const char* const end = text.data() + text.size();
-    const auto [stop, problem] = std::from_chars(text.data(), end, value);
-    if (problem != std::errc() || stop != end) return std::nullopt;
+    const auto [stop, problem] = std::from_chars(text.data(), text.data() + text.size(), value);
+    if (problem != std::errc() || stop != text.data() + text.size()) return std::nullopt;
     return value;
 }
 
