@@ -1,6 +1,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include <sideband/core/combine.hpp>
@@ -111,7 +112,7 @@ TEST_CASE("awaits that are always ready let timers run") {
             rang = true;
         };
         const auto busy = [&](auto ready) -> sb::task<> {
-            for (int i = 0; i < 1'000'000 && !rang; ++i) co_await ready();
+            for (int i = 0; i < 1'000'000 && !rang; ++i) std::ignore = co_await ready();
             CHECK(std::exchange(rang, false));
         };
         co_await sb::when_all(alarm(), busy([] { return at_once(1); }));

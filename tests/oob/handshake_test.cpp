@@ -22,10 +22,10 @@ constexpr std::size_t note_size = 96;
 
 template <class... Numbers>
 std::string little_endian(Numbers... numbers) {
-    std::string bytes((sizeof(Numbers) + ... + 0), '\0');
-    [[maybe_unused]] auto* to = reinterpret_cast<std::byte*>(bytes.data());
+    sb::buffer bytes((sizeof(Numbers) + ... + std::size_t{0}));
+    [[maybe_unused]] std::byte* to = bytes.data();
     ((to = sb::detail::store_little(to, numbers)), ...);
-    return bytes;
+    return std::string(bytes.text());
 }
 
 std::string frame(frame_kind kind, std::size_t length, std::string_view payload = {}) {
