@@ -1,5 +1,6 @@
 // Passes a token once round the job:  sideband run -n 4 ./ring
 // clang-format off
+// NOLINTBEGIN(misc-use-internal-linkage)
 #include <fmt/core.h>
 #include <sideband/sideband.hpp>
 namespace sb = sideband;
@@ -16,3 +17,4 @@ sb::task<int> ring(sb::node& self) {
 }
 
 int main() { return sb::run(ring); }
+// NOLINTEND(misc-use-internal-linkage)

@@ -10,6 +10,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include <fmt/core.h>
@@ -83,7 +84,9 @@ sb::task<> word_count(sb::node& self, const std::vector<std::string>& paths) {
     const counts total = co_await manage(self, paths);
 
     std::vector<std::pair<std::string, std::uint64_t>> ranking(total.begin(), total.end());
-    std::ranges::stable_sort(ranking, std::greater(), [](auto& each) { return each.second; });
+    std::ranges::sort(ranking, [](const auto& a, const auto& b) {
+        return std::tie(b.second, a.first) < std::tie(a.second, b.first);
+    });
     std::uint64_t words = 0;
     for (const auto& [word, count] : ranking) words += count;
     fmt::print("{} words, {} different, in {} files\n", words, total.size(), paths.size());

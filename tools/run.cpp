@@ -25,6 +25,7 @@ std::string describe_plan(const job_spec& spec, const std::string& host) {
     int rank = 0;
     for (const program& each : spec.programs) {
         std::vector<std::string> words;
+        words.reserve(each.variables.size() + each.command.size());
         for (const auto& [variable, value] : each.variables)
             words.push_back(fmt::format("{}={}", variable, value));
         words.insert(words.end(), each.command.begin(), each.command.end());

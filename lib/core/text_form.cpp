@@ -144,17 +144,18 @@ std::string write(transport_choice value) {
 }
 
 void read(std::string_view text, log_levels& value) {
-    auto items = split(text, ',');
+    const auto level_in = [](std::string_view item) {
+        return static_cast<log_level>(one_of(item.substr(item.find('=') + 1), log_level_names));
+    };
+    const auto items = split(text, ',');
+    for (const auto item : items) {
+        if (item.find('=') == item.npos) value.of_layer.fill(level_in(item));
+    }
     // A level for one layer beats the level for all, wherever it stands.
-    std::ranges::stable_partition(items, [](auto item) { return item.find('=') == item.npos; });
     for (const auto item : items) {
         const std::size_t equals = item.find('=');
-        const auto level = static_cast<log_level>(one_of(item.substr(equals + 1), log_level_names));
-        if (equals == std::string_view::npos) {
-            value.of_layer.fill(level);
-        } else {
-            value.of_layer[one_of(item.substr(0, equals), layer_names)] = level;
-        }
+        if (equals != item.npos)
+            value.of_layer[one_of(item.substr(0, equals), layer_names)] = level_in(item);
     }
 }
 std::string write(const log_levels& value) {

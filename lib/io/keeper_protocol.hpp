@@ -39,6 +39,6 @@ struct keeper_setup {
 };
 
 /// What the forked process does, until it exits.
-[[noreturn]] void become_keeper(int socket, const keeper_setup& setup) noexcept;
+[[noreturn]] void become_keeper(int from_owner, const keeper_setup& setup) noexcept;
 
 }  // namespace sideband::io

@@ -113,7 +113,7 @@ std::unique_ptr<tap> router::make_tap(const selection& wanted) {
 task<std::unique_ptr<tap>> router::open(const selection& wanted) { co_return make_tap(wanted); }
 
 bool router::has_ended(const selection& wanted) const {
-    if (wanted.set.job == any_job || wanted.set.job >= first_tool_job) return false;
+    if (wanted.set.job >= first_tool_job) return false;
     const auto job = ended_streams_.find(wanted.set.job);
     if (job == ended_streams_.end()) return true;
     return wanted.flow == flow::output &&

@@ -38,6 +38,7 @@ std::vector<io::address> expand(io::backend& backend, const io::address& wildcar
     // Link-local addresses mean nothing without a zone, which differs from host to host.
     const io::address link_local = io::parse_address("fe80::");
     std::vector<io::address> found;
+    std::vector<io::address> loopback;
     for (io::interface& each : backend.network().interfaces()) {
         if (each.address.family > wildcard.family || each.address.is_within(link_local, 10))
             continue;
@@ -45,9 +46,9 @@ std::vector<io::address> expand(io::backend& backend, const io::address& wildcar
             continue;
         if (matches_any(each, chosen.interface_exclude)) continue;
         each.address.port = wildcard.port;
-        found.push_back(each.address);
+        (each.address.is_loopback() ? loopback : found).push_back(each.address);
     }
-    std::ranges::stable_partition(found, [](auto& each) { return !each.is_loopback(); });
+    found.insert(found.end(), loopback.begin(), loopback.end());
     return found;
 }
 

@@ -14,7 +14,8 @@ std::string spelling_of(const tokens& container) {
 std::size_t weight_of(const entry& each) noexcept {
     constexpr std::size_t bookkeeping = 160;
     std::size_t weight = bookkeeping + each.key.size() + each.value.raw().size();
-    for (const std::string& word : each.container.words()) weight += sizeof word + word.size();
+    for (const std::string& word : each.container.words())
+        weight += sizeof(std::string) + word.size();
     return weight;
 }
 

@@ -38,7 +38,7 @@ task<std::vector<table_reference>> gatherings::arrive(int rank, arrive_request r
             end(*joined, failure);
         }
     } else {
-        co_await as_result(joined->ended.wait());
+        static_cast<void>(co_await as_result(joined->ended.wait()));
     }
     if (!joined->outcome) {
         joined->given_up.insert(rank);

@@ -83,7 +83,7 @@ void server::end_job(job_id job) {
 task<> server::let_tools_catch_up() {
     const auto is_running = [](const auto& each) { return each.second->is_running; };
     if (std::ranges::any_of(jobs_, is_running) || tools_.behind.empty()) co_return;
-    co_await as_result(with_timeout(tools_.caught_up.wait(), tool_patience));
+    static_cast<void>(co_await as_result(with_timeout(tools_.caught_up.wait(), tool_patience)));
     tools_.behind.clear();
 }
 

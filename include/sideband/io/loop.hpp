@@ -22,7 +22,7 @@ public:
     /// Settings that `given` leaves unset come from the backend's environment.
     explicit loop(const sideband::settings& given = {});
     explicit loop(std::unique_ptr<io::backend> on, const sideband::settings& given = {});
-    ~loop();
+    virtual ~loop();
 
     /// The loop that an operation was started on.
     static loop& of(scheduler& running) noexcept { return static_cast<loop&>(running); }

@@ -76,7 +76,11 @@ public:
     }
 
     template <list_of<bytes_view> Pieces>
-    explicit payload(const Pieces& pieces) : span_cursor(std::in_place, pieces) {}
+    explicit payload(Pieces&& pieces) : span_cursor(std::in_place, pieces) {
+        static_assert(std::is_lvalue_reference_v<Pieces> ||
+                          std::ranges::borrowed_range<std::ranges::range_value_t<Pieces>>,
+                      "pieces are only borrowed: name the list that owns them");
+    }
 
     /// Only before any of it has been read.
     payload(payload&& other) noexcept : span_cursor(std::move(static_cast<span_cursor&>(other))) {
