@@ -26,6 +26,17 @@ sodium_dep = dependency('libsodium', include_type: 'system')
 json_dep = dependency('nlohmann_json', include_type: 'system')
 hwloc_dep = dependency('hwloc', version: '>=2', required: get_option('hwloc'), include_type: 'system')
 
+# Loading libstdc++ takes a fifth of the time of a whole short job, so an optimised command carries
+# its own. libfmt would load it all the same, so our own code then uses fmt's headers alone.
+lean_compile_args = []
+lean_link_args = []
+if (get_option('default_library') == 'static' and get_option('optimization') != '0'
+    and get_option('b_sanitize') == 'none'
+    and compiler.links('int main() { throw 0; }', args: '-static-libstdc++', name: 'static libstdc++'))
+  lean_compile_args = ['-DFMT_HEADER_ONLY']
+  lean_link_args = ['-static-libstdc++', '-static-libgcc']
+endif
+
 subdir('lib')
 install_subdir('include/sideband', install_dir: get_option('includedir'))
 

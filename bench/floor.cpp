@@ -14,6 +14,9 @@ void tune(int socket) {
     constexpr std::string_view reno = "reno";
     checked(setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on), "TCP_NODELAY");
     checked(setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, reno.data(), reno.size()), "reno");
+    // A window that stays in cache beats a larger one.
+    constexpr int window = 448 << 10;
+    checked(setsockopt(socket, SOL_SOCKET, SO_RCVBUF, &window, sizeof window), "SO_RCVBUF");
 }
 
 int connect_ranks(const bench::listener& meeting, int rank) {

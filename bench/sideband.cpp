@@ -291,6 +291,8 @@ sb::task<int> measure(sb::node& self, bench::options plan) {
     co_await ours.run(plan.batches);
     co_await ours.barrier();
     trial.report();
+    // As MPI_Finalize does. Otherwise ranks that exit take the cores before the clock is read.
+    co_await ours.barrier();
     co_return 0;
 }
 

@@ -91,7 +91,7 @@ public_headers = include_directories('../include')
 # Only headers are needed of these. hwloc is loaded on first use, since each shared library adds to
 # the start-up time of every rank.
 header_deps = [json_dep.partial_dependency(compile_args: true, includes: true)]
-library_args = []
+library_args = lean_compile_args
 if hwloc_dep.found()
   header_deps += hwloc_dep.partial_dependency(compile_args: true, includes: true)
   library_args += '-DSIDEBAND_HWLOC_LIBRARY="libhwloc.so.15"'
@@ -112,6 +112,7 @@ sideband_library = library(
   library_sources,
   objects: header_users.extract_all_objects(recursive: false),
   include_directories: public_headers,
+  cpp_args: lean_compile_args,
   dependencies: [fmt_dep, liburing_dep, sodium_dep],
   version: meson.project_version(),
   install: true,

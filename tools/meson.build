@@ -7,6 +7,7 @@ sideband_command = executable(
   'registry.cpp',
   'run.cpp',
   dependencies: [sideband_dep, json_dep, dependency('CLI11', include_type: 'system')],
-  cpp_args: '-DSIDEBAND_VERSION="@0@"'.format(meson.project_version()),
+  cpp_args: [lean_compile_args, '-DSIDEBAND_VERSION="@0@"'.format(meson.project_version())],
+  link_args: lean_link_args,
   install: true,
 )

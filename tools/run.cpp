@@ -53,7 +53,8 @@ public:
         co_await connect_streams(main);
         helpers_.spawn(relay_signals());
         const auto [ended, abandoned] = co_await race(see_through(main), abandon_if_stalled());
-        co_return ended ? *ended : *abandoned;
+        if (!ended && abandoned && *abandoned) co_return **abandoned;
+        co_return *ended;
     }
 
 private:
@@ -186,9 +187,12 @@ private:
     }
 
     /// A reader that never reads must not keep alive a job that has been told to end.
-    task<int> abandon_if_stalled() {
-        if (told_to_end_ == 0)
-            static_cast<void>(co_await as_result(with_timeout(told_.wait(), time_allowed())));
+    task<std::optional<int>> abandon_if_stalled() {
+        if (told_to_end_ == 0) {
+            const result<> told = co_await as_result(with_timeout(told_.wait(), time_allowed()));
+            // The job has ended by itself, and the first throw of a process is slow.
+            if (told.code() == errc::cancelled) co_return std::nullopt;
+        }
         co_await await_stall();
         has_dropped_output_ = true;
         for (const iof::route& each : sinks_) each.stop();

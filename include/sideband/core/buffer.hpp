@@ -24,7 +24,7 @@ inline std::string_view to_text(bytes_view bytes) noexcept {
 namespace detail {
 
 /// `memcpy` that takes empty ranges, and spares short ones the call. Gives the end of the copy.
-inline std::byte* copy_bytes(std::byte* to, bytes_view from) noexcept {
+[[gnu::always_inline]] inline std::byte* copy_bytes(std::byte* to, bytes_view from) noexcept {
     const std::size_t size = from.size();
     const auto both_ends = [&]<std::size_t Width>() {
         std::memcpy(to, from.data(), Width);

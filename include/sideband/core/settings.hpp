@@ -82,9 +82,9 @@ public:
         all_, "port_range", {}, "Ports to listen on, such as 40000-40100; if 0, any"};
     setting<std::size_t> socket_send_buffer{
         all_, "socket_send_buffer", 0, "SO_SNDBUF for each connection; if 0, the kernel tunes it"};
-    setting<std::size_t> socket_receive_buffer{
-        all_, "socket_receive_buffer", 0,
-        "SO_RCVBUF for each connection; if 0, the kernel tunes it"};
+    setting<std::size_t> socket_receive_buffer{all_, "socket_receive_buffer", 0,
+                                               "SO_RCVBUF for each connection; if 0, 448KiB on "
+                                               "loopback, and elsewhere the kernel tunes it"};
 };
 
 }  // namespace sideband

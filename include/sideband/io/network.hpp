@@ -21,7 +21,7 @@ struct status {
 };
 
 struct socket_options {
-    std::size_t send_buffer_bytes = 0;  ///< 0 leaves it to the kernel, as below.
+    std::size_t send_buffer_bytes = 0;  ///< 0 for the default, as below.
     std::size_t receive_buffer_bytes = 0;
 };
 

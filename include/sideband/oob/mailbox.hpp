@@ -15,6 +15,9 @@ namespace sideband::oob {
 /// The receiving half of the protocol, for all peers: matches messages to receives, keeps those
 /// that nobody has asked for within the budget, and tells senders when they may go on. It does no
 /// I/O. Whole messages are handled here; lib/oob has the rarer paths.
+///
+/// The steps for one message are forced inline: passing its envelope between them through memory
+/// costs more than they do.
 class mailbox {
 public:
     /// A wait for any change in the messages that fit a pattern.
@@ -76,7 +79,7 @@ public:
 
     // What a peer's frames do. Each throws `protocol_violation` if the peer had no right to.
 
-    void on_message(sender& from, topic subject, bytes_view contents) {
+    [[gnu::always_inline]] void on_message(sender& from, topic subject, bytes_view contents) {
         pay(from, contents.size());
         const envelope heading{from.id, tag_of(subject), contents.size()};
         desk& at = desk_of(channel_of(subject));
@@ -146,7 +149,7 @@ private:
                                          : desk_of(wanted.on).arrivals.oldest_for(wanted.key));
     }
 
-    claim claim_for(desk& at, const envelope& heading) {
+    [[gnu::always_inline]] claim claim_for(desk& at, const envelope& heading) {
         while (posting* oldest = at.takers.oldest_for(pattern(heading.source, heading.tag))) {
             if (static_cast<taker*>(oldest)->persistent) {
                 auto* stream = static_cast<subscription*>(oldest);
@@ -168,7 +171,7 @@ private:
     }
 
     /// Gives `wanted` a message that is in the queue or in a backlog, if it fits.
-    void hand_over(arrival& record, receive& wanted) {
+    [[gnu::always_inline]] void hand_over(arrival& record, receive& wanted) {
         const envelope heading{record.key.from, record.key.label, record.size()};
         if (!fits(heading, wanted)) return;
         if (record.incomplete != nullptr) [[unlikely]]
@@ -178,7 +181,7 @@ private:
     }
 
     /// Completes `wanted` with a whole message that is in no queue.
-    void deliver(arrival& record, const envelope& heading, receive& wanted) {
+    [[gnu::always_inline]] void deliver(arrival& record, const envelope& heading, receive& wanted) {
         buffer& contents = record.previewed ? *record.previewed : record.contents;
         if (!wanted.allocates) {
             wanted.target.fill_from(contents.bytes());
@@ -210,7 +213,7 @@ private:
         return record;
     }
 
-    void store(desk& at, arrival& record, subscription* backlog_of) {
+    [[gnu::always_inline]] void store(desk& at, arrival& record, subscription* backlog_of) {
         if (backlog_of != nullptr) return backlog_of->backlog.insert_in_order(record);
         at.arrivals.insert(record);
         if (!at.lookouts.empty()) [[unlikely]]
@@ -232,7 +235,7 @@ private:
             relieve(cost_of(size));
     }
 
-    void discard(arrival& record, std::size_t size) {
+    [[gnu::always_inline]] void discard(arrival& record, std::size_t size) {
         release(record, size);
         buffers_.reclaim(record.contents);
         records_.discard(record);
