@@ -1,4 +1,5 @@
 #include <cstdint>
+#include <cstdlib>
 
 #include <sys/mman.h>
 
@@ -6,7 +7,23 @@
 
 namespace sideband::detail {
 
+namespace {
+
+/// glibc hands large blocks back to the kernel as they are freed, so that a stream of large
+/// messages spends its time on page faults. It stops doing so for sizes up to the largest that it
+/// has seen freed, to a limit of 32 MiB, unless the program has set its own threshold.
+bool keep_large_blocks() {
+    void* volatile block = std::malloc(std::size_t{31} << 20U);
+    std::free(block);
+    return true;
+}
+
+}  // namespace
+
 std::byte* allocate_bytes(std::size_t size) {
+    if (size >= std::size_t{64} << 10U) {
+        [[maybe_unused]] static const bool is_done = keep_large_blocks();
+    }
     constexpr std::size_t huge_page = std::size_t{2} << 20U;
     auto* block = static_cast<std::byte*>(::operator new(size));
     // Blocks this large come fresh from the kernel, and faulting them in a small page at a time

@@ -4,7 +4,7 @@
 
 #include <sys/wait.h>
 
-#include <sideband/core/condition.hpp>
+#include <sideband/core/mutex.hpp>
 #include <sideband/core/pack.hpp>
 #include <sideband/io/descriptor.hpp>
 #include <sideband/io/retry.hpp>
@@ -60,7 +60,7 @@ public:
 
     ~keeper_client() override {
         const order_heading quit;
-        if (!sending_)
+        if (!is_mid_order_)
             send_with_rights(socket_.number(), std::as_bytes(std::span(&quit, 1)), no_streams);
         ::shutdown(socket_.number(), SHUT_RDWR);
         system_call([&] { return ::waitpid(process_, nullptr, 0); });
@@ -103,13 +103,8 @@ private:
         std::memcpy(whole.data(), &heading, sizeof heading);
         detail::copy_bytes(whole.data() + sizeof heading, body);
 
-        // The turn passes straight to the next in line, which keeps the order.
-        if (sending_) co_await turn_.wait();
-        sending_ = true;
-        const result<> sent = co_await as_result(shield(send_all(whole.bytes(), streams)));
-        sending_ = turn_.has_waiters();
-        turn_.notify_one();
-        sent.throw_if_failed();
+        const mutex::guard turn = co_await orders_.lock();
+        co_await shield(send_all(whole.bytes(), streams));
     }
 
     task<> send_all(bytes_view rest, std::array<int, 3> streams) {
@@ -120,13 +115,14 @@ private:
             if (sent.error == EPIPE || sent.error == ECONNRESET) throw lost();
             if (sent.failed()) throw system_failure(sent.error, "cannot reach the process keeper");
             rest = rest.subspan(sent.value);
+            is_mid_order_ = !rest.empty();
         }
     }
 
     descriptor socket_;
     pid_t process_ = 0;
-    bool sending_ = false;
-    condition turn_;
+    mutex orders_;
+    bool is_mid_order_ = false;
 };
 
 }  // namespace

@@ -26,7 +26,7 @@ public:
         ~listener() = default;
     };
 
-    static constexpr std::size_t scratch_size = std::size_t{128} << 10U;
+    static constexpr std::size_t scratch_size = std::size_t{144} << 10U;
 
     decoder(mailbox& box, sender& from, listener& session, writable_bytes scratch) noexcept
         : box_(&box), from_(&from), session_(&session), scratch_(scratch) {}
@@ -38,7 +38,7 @@ public:
         direct_ = frame_left_ >= direct_threshold ? frame_left_ : 0;
         if (direct_ != 0) used = list_destination(spans.first(spans.size() - 1));
         if (direct_ == 0) {
-            spans[used++] = scratch_.subspan(cut_off_.size());
+            spans[used++] = scratch_.subspan(cut_off_.size()).first(read_size_);
         } else if (direct_ == frame_left_) {
             // Enough to learn what comes next, and little to copy if it is large again.
             spans[used++] = scratch_.first(256);
@@ -58,9 +58,18 @@ public:
 private:
     static constexpr std::size_t direct_threshold = std::size_t{16} << 10U;
 
+    /// Leaves room for what the last read cut off.
+    static constexpr std::size_t longest_read =
+        scratch_size - max_control_payload - frame_header::size;
+
+    /// Few enough that they are received within one turn, and while still in cache.
+    static constexpr std::size_t messages_per_read = 768;
+
     /// Gives back what is too short to act on.
     bytes_view parse(bytes_view input) {
         if (current_ != nullptr) input = fill(input);
+        const std::size_t size = input.size();
+        std::size_t messages = 0;
         while (input.size() >= frame_header::size) {
             const frame_header header = frame_header::read(input.data());
             const bytes_view body = input.subspan(frame_header::size);
@@ -70,6 +79,7 @@ private:
                     expect_no_transfer(header.subject);
                 box_->on_message(*from_, header.subject, body.first(header.length));
                 input = body.subspan(header.length);
+                ++messages;
             } else if (header.kind == frame_kind::message || header.kind == frame_kind::chunk) {
                 begin_payload(header);
                 input = fill(body);
@@ -79,6 +89,8 @@ private:
                 break;
             }
         }
+        read_size_ = messages == 0 ? longest_read
+                                   : std::min(size / messages * messages_per_read, longest_read);
         return input;
     }
 
@@ -105,6 +117,7 @@ private:
     writable_bytes scratch_;
     std::vector<std::byte> cut_off_;  ///< The start of a header or of a control frame.
     transfer* current_ = nullptr;     ///< The message whose frame is partly read.
+    std::size_t read_size_ = longest_read;
     std::size_t frame_left_ = 0;
     std::size_t direct_ = 0;  ///< How much of the read in hand bypasses the scratch memory.
 };
