@@ -102,6 +102,10 @@ class Collectives(Jobs):
     def test_the_job_and_subsets(self) -> None:
         self.passes("collectives", 5, alone=True)
 
+    def test_rounds_never_mix_however_the_ranks_are_skewed(self) -> None:
+        for ranks in 2, 5:
+            self.passes("skewed", ranks)
+
     def test_misuse(self) -> None:
         self.passes("misuse", 2)
 

@@ -2,6 +2,7 @@
 #include <cstdint>
 #include <fstream>
 #include <optional>
+#include <random>
 #include <sstream>
 #include <vector>
 
@@ -231,6 +232,25 @@ sb::task<> collectives(sb::node& self) {
     co_await sb::when_all(std::move(everyone), exchanges(self, alike, sb::group(alike)));
 }
 
+/// Ranks that are late, give up or bring too much send some rounds to the head, between others that
+/// meet in shared memory. Every result must still be that of its own round.
+sb::task<> skewed(sb::node& self) {
+    std::minstd_rand random(static_cast<unsigned>(self.rank() + 1));
+    for (int round = 0; round < 1000; ++round) {
+        const auto share = [&](int rank) {
+            return fmt::format("{} {:{}}", round, rank, (round + rank) % 97 == 0 ? 2000 : 1);
+        };
+        if (random() % 50 == 0) co_await sb::sleep_for(std::chrono::microseconds(random() % 2000));
+        const sb::duration limit = random() % 50 == 0 ? sb::duration::zero() : sb::duration::max();
+        auto gathering = self.allgather(share(self.rank()));
+        const auto all = co_await sb::as_result(sb::with_timeout(std::move(gathering), limit));
+        if (limit == sb::duration::zero() && all.code() == errc::timed_out) continue;
+        expect(std::ssize(*all) == self.size());
+        for (int rank = 0; rank < self.size(); ++rank) expect((*all)[rank].text() == share(rank));
+    }
+    co_await self.barrier();
+}
+
 sb::task<> misuse(sb::node& self) {
     co_await fails(self.barrier(sb::group(0, 1, 2)), errc::invalid_argument,
                    "rank 2 is not in the job");
@@ -327,6 +347,7 @@ sb::task<> use_exchange(sb::node& self, std::string_view name) {
         {"no_head", no_head},
         {"shared_copy", shared_copy},
         {"collectives", collectives},
+        {"skewed", skewed},
         {"misuse", misuse},
         {"fence_fails", fence_fails},
         {"leaves_early", leaves_early},
