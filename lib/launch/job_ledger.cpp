@@ -36,7 +36,10 @@ void job_ledger::record(const rank_event& event) {
         rank.end = event;
         record_departure(event.rank, event.cause);
         if (!has_failed(event.rank)) return;
-        if (!rank.suspect && rank.contact) rank.suspect = earlier_leaver(event.rank);
+        // A loss makes a rank exit, or at worst abort. Any other signal has a cause of its own.
+        const bool may_be_victim = event.what == kind::exited || event.value == SIGABRT;
+        if (!rank.suspect && rank.contact && may_be_victim)
+            rank.suspect = earlier_leaver(event.rank);
         failures_.push_back(event.rank);
     }
 }
@@ -58,7 +61,7 @@ std::optional<int> job_ledger::earlier_leaver(int rank) const {
     if (has_failure()) return std::nullopt;
     for (const departure& each : departures_) {
         if (each.rank == rank) break;
-        if (!at(each.rank).end) return each.rank;
+        if (!at(each.rank).end && !at(each.rank).pleaded) return each.rank;
     }
     return std::nullopt;
 }

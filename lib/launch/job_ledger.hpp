@@ -14,7 +14,8 @@ namespace sideband::launch {
 /// What the head knows of one job's ranks, and who is to blame for its failure. It does no I/O.
 ///
 /// A rank often fails only because it lost a peer, and may exit before that peer does. So a failure
-/// has a *suspect*: the peer that it pleaded, or else one that left earlier and has yet to exit.
+/// has a *suspect*: the peer that it pleaded, or else one that left earlier, pleaded nothing
+/// itself and has yet to exit.
 /// Blame waits for the suspect's own end.
 class job_ledger {
 public:

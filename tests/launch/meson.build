@@ -1,3 +1,9 @@
+test(
+  'launch ledger',
+  executable('ledger_test', 'ledger_test.cpp', include_directories: '../../lib', dependencies: test_dep),
+  suite: 'launch',
+)
+
 scenario = executable(
   'scenario',
   'scenario_launcher.cpp',
