@@ -39,6 +39,16 @@ class Verdicts(unittest.TestCase):
         result.failures[FAST] = "crashed"
         self.assertIn("a run failed", result.verdict(Goal(1)))
 
+    def test_a_peer_that_hung_has_lost_to_one_that_finished(self) -> None:
+        result = result_of(3)
+        del result.timings[FAST]
+        result.failures[FAST] = "not done"
+        result.hung.add(FAST)
+        self.assertFalse(result.is_spoiled())
+        for peer in result.contenders(Role.PEER):
+            del result.timings[peer]
+        self.assertTrue(result.is_spoiled())
+
     def test_a_ceiling_is_in_the_unit_of_the_row(self) -> None:
         result = Result(Row("row", "title", stream(1), "ms", Ceiling(3)), {OURS: [0.002] * 3})
         self.assertEqual(result.verdict(Ceiling(3)), "met")

@@ -30,6 +30,7 @@ class Result:
     # The cost of one operation in each round: seconds, except in a row that measures memory.
     timings: dict[Contender, list[float]] = field(default_factory=dict)
     failures: dict[Contender, str] = field(default_factory=dict)
+    hung: set[Contender] = field(default_factory=set)  # Those failures that ran out of time.
     dropped: dict[Contender, str] = field(default_factory=dict)
     damage: dict[Contender, Damage] = field(default_factory=dict)
     skipped: list[str] = field(default_factory=list)  # Not built.
@@ -47,6 +48,14 @@ class Result:
             for rival in peers:
                 if self.ratios(rival, peer).low > margin:
                     self.dropped[peer] = f"over {margin:g} times slower than {rival.name} in each"
+
+    def is_spoiled(self) -> bool:
+        """Whether a run failed, other than by a peer that hung where another peer finished."""
+        has_peer = bool(self.contenders(Role.PEER))
+        return any(
+            not (has_peer and each.role is Role.PEER and each in self.hung)
+            for each in self.failures
+        )
 
     def we_damaged_output(self) -> bool:
         return any(damage for each, damage in self.damage.items() if each.role is Role.OURS)
@@ -82,7 +91,7 @@ class Result:
         if self.we_damaged_output():
             return "MISSED (output was damaged)"
         # A peer that failed might have been the best.
-        if self.failures:
+        if self.is_spoiled():
             return "not judged (a run failed)"
         ours = self.best(Role.OURS)
         met = self.meets(ours, goal) if ours else None

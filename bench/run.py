@@ -3,8 +3,9 @@
 
 Each figure is a median over the rounds, with the lowest and highest in brackets. Each ratio says
 how many times as fast as the best peer a contender was, taken round by round. The exit status is
-1 if a run failed or Sideband damaged output; a missed goal is only reported. A peer that another
-has clearly beaten in each of the first two rounds runs no more of them.
+1 if a run failed or Sideband damaged output; a missed goal is only reported, as is a peer that
+hangs where another finishes. A peer that another has clearly beaten in each of the first two
+rounds runs no more of them.
 """
 
 import argparse
@@ -112,6 +113,8 @@ class Runner:
                     result.timings[contender].append(cost / operations)
                 except RunFailed as failure:
                     result.failures[contender] = str(failure)
+                    if isinstance(failure, TimedOut):
+                        result.hung.add(contender)
                     del result.timings[contender]
         return result
 
@@ -197,7 +200,7 @@ def main() -> int:
     if not results:
         sys.exit("run.py: none of those contenders can run those rows")
     print(f"\nwrote {arguments.json}")
-    return int(any(result.failures or result.we_damaged_output() for result in results))
+    return int(any(result.is_spoiled() or result.we_damaged_output() for result in results))
 
 
 if __name__ == "__main__":
