@@ -4,14 +4,6 @@
 #include <sideband/io/timers.hpp>
 
 namespace sideband::oob {
-namespace {
-
-task<note> challenge(handshake& exchange, note ours) {
-    co_await exchange.send(ours);
-    co_return co_await exchange.receive();
-}
-
-}  // namespace
 
 acceptor::acceptor(const identity& self, owner& to, std::vector<io::listener> listeners)
     : self_(&self), owner_(&to), listeners_(std::move(listeners)), tasks_(*self.loop) {
@@ -70,7 +62,7 @@ task<> acceptor::authenticate(handshake exchange) {
     }
     const note ours = self_->note_to(caller, owner_->standing(caller));
     const note proof =
-        co_await with_timeout(challenge(exchange, ours), self_->patience(owner_->oversees(caller)));
+        co_await with_timeout(exchange.ask(ours), self_->patience(owner_->oversees(caller)));
     if (proof.from != caller) throw error(errc::protocol_violation, "it changed its name");
     co_await owner_->admit(std::move(exchange), proof);
 }

@@ -88,6 +88,11 @@ task<note> handshake::receive() {
     co_return in.read();
 }
 
+task<note> handshake::ask(note content) {
+    co_await send(content);
+    co_return co_await receive();
+}
+
 task<> handshake::rebuff() {
     signed_note out(last_);
     co_await socket_.write_all(out.wire());

@@ -43,6 +43,9 @@ public:
     /// it, or with `wrong_secret`.
     task<note> receive();
 
+    /// Sends a note, and gives the one that answers it.
+    task<note> ask(note content);
+
     /// Sends an unsigned note, from which the other side can tell why it was not understood.
     task<> rebuff();
 

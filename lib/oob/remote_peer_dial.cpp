@@ -19,11 +19,6 @@ bool is_final(std::error_code code) {
     return code == errc::peer_lost || code == errc::wrong_secret || code == errc::version_mismatch;
 }
 
-task<note> prove(handshake& exchange, note proof) {
-    co_await exchange.send(proof);
-    co_return co_await exchange.receive();
-}
-
 }  // namespace
 
 void remote_peer::seated() {
@@ -69,7 +64,7 @@ task<io::socket> remote_peer::dial_once() {
     }
     phase_ = phase::proved;
     const note proof = self.note_to(id(), answer::proceed, generation_);
-    const auto verdict = co_await as_result(with_timeout(prove(found.exchange, proof), patience));
+    const auto verdict = co_await as_result(with_timeout(found.exchange.ask(proof), patience));
     if (phase_ == phase::lost) throw peer_lost(id(), "has gone");
     if (!verdict) {
         throw error(errc::unreachable,
