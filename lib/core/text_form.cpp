@@ -134,6 +134,12 @@ std::string write(port_range value) {
                                      : fmt::format("{}-{}", value.first, value.last);
 }
 
+constexpr auto truth_names =
+    std::to_array<std::string_view>({"false", "true", "no", "yes", "off", "on", "0", "1"});
+
+void read(std::string_view text, bool& value) { value = one_of(text, truth_names) % 2 == 1; }
+std::string write(bool value) { return std::string(truth_names[value ? 1 : 0]); }
+
 constexpr auto transport_names = std::to_array<std::string_view>({"auto", "tcp"});
 
 void read(std::string_view text, transport_choice& value) {
@@ -188,6 +194,7 @@ std::string text_form<T>::print(const T& value) {
     return write(value);
 }
 
+template struct text_form<bool>;
 template struct text_form<int>;
 template struct text_form<std::size_t>;
 template struct text_form<duration>;

@@ -29,6 +29,7 @@ struct text_form {
     static std::string print(const T& value);
 };
 
+extern template struct text_form<bool>;
 extern template struct text_form<int>;
 extern template struct text_form<std::size_t>;  // A count of bytes, with units such as MiB.
 extern template struct text_form<duration>;

@@ -51,7 +51,10 @@ public:
                            "The longest that an idle loop polls before it sleeps; it polls less "
                            "while that does not pay"};
     setting<transport_choice> transport{all_, "transport", transport_choice::automatic,
-                                        "What carries messages between ranks: auto or tcp"};
+                                        "What carries messages between ranks of one host: auto, "
+                                        "for shared memory where it pays, or tcp"};
+    setting<bool> plaintext{all_, "plaintext", false,
+                            "Whether links between hosts go unencrypted, if both ends say so"};
     setting<std::size_t> receive_budget{
         all_, "receive_budget", std::size_t{256} << 20U,
         "Memory for messages that have arrived and are not yet received", std::size_t{64} << 10U};

@@ -1,0 +1,18 @@
+library_sources += files(
+  'address.cpp',
+  'file.cpp',
+  'keeper_client.cpp',
+  'keeper_process.cpp',
+  'linux_backend.cpp',
+  'linux_files.cpp',
+  'linux_network.cpp',
+  'linux_process.cpp',
+  'linux_streams.cpp',
+  'loop.cpp',
+  'signals.cpp',
+  'simulated_backend.cpp',
+  'simulated_network.cpp',
+  'socket.cpp',
+  'spawn.cpp',
+  'uring_backend.cpp',
+)
