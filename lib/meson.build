@@ -5,7 +5,7 @@ library_sources = files(
   'node.cpp',
   'node_registry.cpp',
 )
-foreach layer : ['core', 'io', 'oob', 'registry', 'iof', 'launch']
+foreach layer : ['core', 'io', 'oob', 'registry', 'iof', 'launch', 'launch/hosts']
   subdir(layer)
 endforeach
 

@@ -23,6 +23,10 @@ std::string_view trim(std::string_view text) noexcept;
 /// The trimmed pieces between separators, without the empty ones.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
+/// A text file's content without its byte-order mark, converted if that says UTF-16. Throws
+/// `invalid_argument` if it is not text.
+std::string as_utf8(std::string_view content);
+
 /// The value of `variable` among `NAME=VALUE` strings.
 std::optional<std::string_view> find_variable(std::span<const std::string> environment,
                                               std::string_view variable) noexcept;
