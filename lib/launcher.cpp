@@ -43,6 +43,25 @@ task<std::vector<job_summary>> launcher::jobs() {
     return access_->rpc().call(head_name, launch::list_jobs{});
 }
 
+task<std::vector<host_status>> launcher::hosts() {
+    return access_->rpc().call(head_name, launch::list_hosts{});
+}
+
+task<int> launcher::slots() {
+    const auto rows = co_await access_->rpc().call(head_name, launch::list_hosts{true});
+    std::vector<host_entry> living;
+    for (const host_status& each : rows) {
+        if (each.state != host_status::stage::lost) living.push_back(each.host);
+    }
+    co_return count_slots(living);
+}
+
+task<> launcher::suspend() {
+    co_await shield(access_->set_silence_expected(true));
+    access_->rpc().carrier().loop().backend().host().stop_self();
+    co_await shield(access_->set_silence_expected(false));
+}
+
 task<> launcher::shutdown() {
     co_await access_->rpc().call(head_name, launch::shut_down{any_job});
     // A head may leave once it has no jobs, and their output has been written by then.

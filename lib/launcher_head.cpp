@@ -4,42 +4,44 @@
 #include "launch/access.hpp"
 #include "launch/daemon.hpp"
 #include "launch/head.hpp"
+#include "launch/owned_session.hpp"
 
 // Apart from launcher.cpp, so that a program that only joins jobs links none of this.
 
 namespace sideband {
 namespace {
 
-/// Removes the session's directory last of all.
-struct owned_session : launch::session {
-    explicit owned_session(io::loop& loop) : session(create(loop)), host(&loop.backend().host()) {}
-    owned_session(owned_session&&) = delete;
-    ~owned_session() { host->remove(directory); }
-
-    io::host* host;
-};
-
 /// The head and this host's daemon, in this process.
 class own_head final : public launch::access {
 public:
-    explicit own_head(io::loop& loop)
+    own_head(io::loop& loop, launcher_options options)
         : session_(loop),
-          endpoint_(loop, launch::head_name, session_.read_secret(loop), session_.head().addresses),
+          endpoint_(loop, launch::head_name, session_.read_secret(loop),
+                    session_.daemon().addresses),
           rpc_(endpoint_),
-          registry_(rpc_, session_.directory),
+          cluster_(rpc_, session_, std::move(options)),
+          registry_(rpc_, session_.directory,
+                    [this](const std::set<int>& deputies, const registry::conclusion& reached) {
+                        cluster_.tell(deputies, reached);
+                    }),
+          router_([this](name set) { return cluster_.collect_output(set); }),
           streams_(loop, router_),
           daemon_({&rpc_, &streams_, session_.directory}),
-          head_(rpc_, router_, registry_) {
+          head_({&rpc_, &router_, &registry_, &cluster_}) {
         iof::serve_hub(rpc_, router_, [this](name set) { return streams_.drain_sources(set); });
     }
 
     oob::rpc& rpc() noexcept override { return rpc_; }
     iof::client& streams() noexcept override { return streams_; }
+    task<> set_silence_expected(bool is_so) override {
+        return cluster_.set_silence_expected(is_so);
+    }
 
 private:
-    owned_session session_;
+    launch::owned_session session_;
     endpoint endpoint_;
     oob::rpc rpc_;
+    launch::cluster cluster_;
     registry::server registry_;
     iof::router router_;
     iof::client streams_;
@@ -49,6 +51,7 @@ private:
 
 }  // namespace
 
-launcher::launcher(io::loop& loop) : launcher(std::make_unique<own_head>(loop)) {}
+launcher::launcher(io::loop& loop, launcher_options options)
+    : launcher(std::make_unique<own_head>(loop, std::move(options))) {}
 
 }  // namespace sideband

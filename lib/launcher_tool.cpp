@@ -25,10 +25,10 @@ public:
         : settings_(without_retries(loop.settings())),
           endpoint_(loop, tool_name(loop.backend()), running.read_secret(loop), "",
                     {.settings = &settings_}),
-          rpc_(endpoint_, [](name /*destination*/) { return launch::head_name; }),
+          rpc_(endpoint_, [daemon = running.daemon().who](name /*destination*/) { return daemon; }),
           hub_(rpc_, launch::head_name),
           streams_(loop, hub_) {
-        endpoint_.set_contact(running.head());
+        endpoint_.set_contact(running.daemon());
     }
 
     oob::rpc& rpc() noexcept override { return rpc_; }

@@ -1,5 +1,6 @@
 library_sources = files(
   'launcher.cpp',
+  'launcher_daemon.cpp',
   'launcher_head.cpp',
   'launcher_tool.cpp',
   'node.cpp',

@@ -34,6 +34,11 @@ private:
     iof::client streams_;
 };
 
+std::string_view listen_addresses(const launch::placement& place) noexcept {
+    if (place.session.empty()) return "";
+    return place.host.empty() ? "127.0.0.1:0" : "[::]:0";
+}
+
 void complain(std::string_view who, const char* what) noexcept {
     // Nothing more can be done if standard error fails too.
     static_cast<void>(std::fputs(fmt::format("sideband: {}{}\n", who, what).c_str(), stderr));
@@ -60,19 +65,18 @@ task<int> live(io::loop& loop, const std::function<task<int>(node&)>& body) {
 }  // namespace
 
 node::node(io::loop& loop, const launch::placement& place, const secret& key)
-    : endpoint(loop, place.self, key, place.session.empty() ? "" : "127.0.0.1:0",
-               {.job_size = place.size}) {}
+    : endpoint(loop, place.self, key, listen_addresses(place), {.job_size = place.size}) {}
 
 node::~node() = default;
 
 task<std::unique_ptr<node>> node::join(io::loop& loop) {
     const auto place = launch::placement::from_environment(loop.backend().environment());
-    const launch::session daemon{place.session};
+    const auto session = launch::session::at(place.session);
     const bool is_alone = place.session.empty();
     std::unique_ptr<node> self(
-        new node(loop, place, is_alone ? secret::generate() : daemon.read_secret(loop)));
+        new node(loop, place, is_alone ? secret::generate() : session.read_secret(loop)));
     if (is_alone) co_return self;
-    self->membership_ = std::make_unique<launch::membership>(*self, daemon);
+    self->membership_ = std::make_unique<launch::membership>(*self, session.daemon());
     co_await self->membership_->join();
     co_return self;
 }
@@ -86,7 +90,7 @@ registry::participant& node::participant() {
         participant_ = membership_
                            ? std::make_unique<registry::participant>(
                                  registry::server_link{&membership_->rpc(), launch::head_name},
-                                 membership_->shared_directory())
+                                 membership_->daemon(), membership_->shared_directory())
                            : registry::make_lone_participant(*this);
     }
     return *participant_;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <sideband/io/file.hpp>
+#include <sideband/launch/daemon.hpp>
 
 #include "commands.hpp"
 
@@ -38,10 +39,17 @@ int dispatch(std::span<char* const> arguments) {
     }
     auto chosen = parse_command_line(arguments);
     if (const int* status = std::get_if<int>(&chosen)) return *status;
+    if (std::holds_alternative<daemon_options>(chosen)) {
+        launch::run_daemon();
+        return 0;
+    }
 
     settings preferred;
-    // The ranks have more use for the cores.
-    if (std::holds_alternative<run_options>(chosen)) preferred.spin = duration::zero();
+    if (const auto* options = std::get_if<run_options>(&chosen)) {
+        // The ranks have more use for the cores.
+        preferred.spin = duration::zero();
+        if (options->plaintext) preferred.plaintext = true;
+    }
     io::loop loop(preferred);
     if (auto* options = std::get_if<run_options>(&chosen))
         return loop.run(run(loop, std::move(*options)));

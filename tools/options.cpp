@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <functional>
+#include <memory>
 
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
@@ -48,6 +49,31 @@ std::pair<std::string, std::string> parse_variable(text given) {
     refuse("it is not set here; give NAME=VALUE");
 }
 
+int parse_count(text given) {
+    const int count = text_form<int>::parse(given);
+    if (count < 1) refuse("the least is 1");
+    return count;
+}
+
+/// Splits at blanks that are outside quotes. Nothing else is special.
+std::vector<std::string> parse_words(text given) {
+    std::vector<std::string> words;
+    char quote = 0;
+    bool is_in_word = false;
+    for (const char letter : given) {
+        const bool is_gap = quote == 0 && (letter == ' ' || letter == '\t');
+        if (!std::exchange(is_in_word, !is_gap) && !is_gap) words.emplace_back();
+        if (quote == 0 ? letter == '"' || letter == '\'' : letter == quote) {
+            quote = quote == 0 ? letter : '\0';
+        } else if (!is_gap) {
+            words.back() += letter;
+        }
+    }
+    if (quote != 0) refuse("a quote is not closed");
+    if (words.empty() || words[0].empty()) refuse("it names no program");
+    return words;
+}
+
 /// An option whose each value is given to `take`, which may throw an `error`.
 CLI::Option* add_value(CLI::App& to, text names, text kind, text help,
                        const std::function<void(text)>& take) {
@@ -81,17 +107,54 @@ void add_style_options(CLI::App& to, iof::format& style) {
               });
 }
 
+void add_host_options(CLI::App& run, run_options& chosen) {
+    launcher_options& places = chosen.places;
+    auto* list =
+        add_value(run, "-H,--hosts", "LIST", "Hosts and their slots: a:4,me@b:4,n[01-16]:2",
+                  [&, so_far = std::make_shared<std::string>()](text given) {
+                      *so_far += (so_far->empty() ? "" : ",") + given;
+                      places.hosts = parse_host_list(*so_far);
+                  });
+    add_value(run, "--hostfile", "FILE", "The same from a file, as for Open MPI or Hydra",
+              [&](text given) { chosen.hostfile = given; })
+        ->excludes(list);
+    add_value(run, "--map-by", "slot|node", "Fill each host, or deal ranks to hosts in turn (slot)",
+              [&](text given) {
+                  if (given != "slot" && given != "node") refuse("expected slot or node");
+                  chosen.spec.map_by = given == "slot" ? mapping::slot : mapping::node;
+              });
+    add_value(run, "--per-host", "N", "The ranks for each host, whatever its slots",
+              [&](text given) { chosen.spec.per_host = parse_count(given); });
+    add_value(run, "--agent", "COMMAND", "Starts daemons, as COMMAND HOST WORDS (ssh, or srun)",
+              [&](text given) { places.agent = parse_words(given); });
+    places.daemon_program.clear();
+    add_value(run, "--remote-program", "PATH", "This command on other hosts (the same path)",
+              [&](text given) { places.daemon_program = given; });
+    add_value(run, "--fan-out", "N", "How many daemons each starts and talks to (32)",
+              [&](text given) { places.fan_out = parse_count(given); });
+    add_value(run, "--heartbeat-timeout", "TIME", "Give up a silent host within this time (30s)",
+              [&](text given) { places.heartbeat_timeout = text_form<duration>::parse(given); });
+    add_value(run, "--start-timeout", "TIME",
+              "The time for a daemon to start (the heartbeat timeout, but at least 5s)",
+              [&](text given) { places.start_timeout = text_form<duration>::parse(given); });
+    run.add_flag("--plaintext", chosen.plaintext, "Do not encrypt the links between hosts");
+}
+
 CLI::App& add_run(CLI::App& app, run_options& chosen) {
     CLI::App& run =
         *app.add_subcommand("run", "Start a job: sideband run [OPTIONS] [--] PROGRAM [ARGUMENTS]");
     job_spec& spec = chosen.spec;
     spec.input_rank = 0;
-    auto* count = add_value(run, "-n", "N", "The number of ranks (1)", [&](text given) {
-        chosen.defaults.count = text_form<int>::parse(given);
-    });
+    auto* count =
+        add_value(run, "-n", "N", "The number of ranks (one for each slot, or with no hosts 1)",
+                  [&](text given) {
+                      chosen.defaults.count = text_form<int>::parse(given);
+                      chosen.has_count = true;
+                  });
     add_value(run, "--job", "FILE", "Take the programs from a JSON file", [&](text given) {
         chosen.job_file = given;
     })->excludes(count);
+    add_host_options(run, chosen);
     add_value(run, "-x", "NAME[=VALUE]", "Set a variable in each rank; they inherit the rest",
               [&](text given) { chosen.defaults.variables.push_back(parse_variable(given)); });
     add_value(run, "--wdir", "DIR", "The ranks' working directory",
@@ -152,6 +215,7 @@ void add_tools(CLI::App& app, tool_options& chosen) {
     with_job(signal);
     with_job(add(verb::kill, "kill", "End a job or a rank: SIGTERM, then SIGKILL after its grace"));
     with_json(add(verb::settings, "settings", "List the settings and their values"));
+    app.add_subcommand("daemon", "What a launcher starts on other hosts; not for use by hand");
 }
 
 registry::value parse_typed(text type, text given) {
@@ -223,6 +287,9 @@ std::size_t end_of_options(const CLI::App& run, const std::vector<std::string>& 
 }  // namespace
 
 parsed_command parse_command_line(std::span<char* const> arguments) {
+    // Every host starts one, and setting up the parser takes longer than the rest of that.
+    if (arguments.size() == 2 && arguments[1] == std::string_view("daemon"))
+        return daemon_options();
     CLI::App app("Starts parallel jobs, and looks into those that run.", "sideband");
     app.set_version_flag("--version", "sideband " SIDEBAND_VERSION);
     app.require_subcommand(1);
@@ -259,6 +326,7 @@ parsed_command parse_command_line(std::span<char* const> arguments) {
     } catch (const CLI::ParseError& problem) {
         return app.exit(problem) == 0 ? 0 : usage_status;
     }
+    if (!is_run && app.got_subcommand("daemon")) return daemon_options();
     if (!is_run) return app.got_subcommand("registry") ? parsed_command(entries) : tool;
     if (run.job_file.empty()) run.spec.programs.push_back(run.defaults);
     return run;

@@ -10,6 +10,7 @@
 
 #include <sideband/iof/format.hpp>
 #include <sideband/launch/job_spec.hpp>
+#include <sideband/launch/launcher_options.hpp>
 #include <sideband/registry/value.hpp>
 
 namespace sideband::command {
@@ -21,6 +22,10 @@ struct run_options {
     job_spec spec;  ///< With no programs if there is a job file.
     std::string job_file;
     program defaults;  ///< The variables and directory that the command line gives to each program.
+    bool has_count = false;
+    launcher_options places;
+    std::string hostfile;
+    bool plaintext = false;
     iof::format style;
     std::string output_dir;
     bool dry_run = false;
@@ -53,7 +58,10 @@ struct registry_options {
     bool as_json = false;
 };
 
-using parsed_command = std::variant<int, run_options, tool_options, registry_options>;
+struct daemon_options {};
+
+using parsed_command =
+    std::variant<int, run_options, daemon_options, tool_options, registry_options>;
 
 /// Gives a status instead if it has printed help or a usage error.
 parsed_command parse_command_line(std::span<char* const> arguments);

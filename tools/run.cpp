@@ -8,35 +8,16 @@
 #include <sideband/sideband.hpp>
 
 #include "commands.hpp"
-#include "json.hpp"
+#include "plan.hpp"
+#include "start_up.hpp"
 
 namespace sideband::command {
 namespace {
-
-constexpr std::size_t largest_job_file = std::size_t{16} << 20U;
 
 /// How much output `sideband logs` can show.
 constexpr std::size_t log_bytes = std::size_t{1} << 20U;
 
 constexpr std::array relayed_signals{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP};
-
-std::string describe_plan(const job_spec& spec, const std::string& host) {
-    std::string plan;
-    int rank = 0;
-    for (const program& each : spec.programs) {
-        std::vector<std::string> words;
-        words.reserve(each.variables.size() + each.command.size());
-        for (const auto& [variable, value] : each.variables)
-            words.push_back(fmt::format("{}={}", variable, value));
-        words.insert(words.end(), each.command.begin(), each.command.end());
-        const std::string place =
-            each.directory.empty() ? "" : " in " + quote_command({each.directory});
-        for (int i = 0; i < each.count; ++i) {
-            plan += fmt::format("rank {} on {}{}: {}\n", rank++, host, place, quote_command(words));
-        }
-    }
-    return plan;
-}
 
 /// One job under the command, with any that its ranks create.
 class supervisor {
@@ -45,11 +26,13 @@ public:
         : loop_(&loop),
           chosen_(std::move(chosen)),
           signals_(loop, relayed_signals),
-          launcher_(loop),
+          launcher_(loop, chosen_.places),
           helpers_(loop) {}
 
     task<int> run() {
-        const job main = co_await launcher_.create(chosen_.spec);
+        const auto created = co_await create_job(*loop_, launcher_, chosen_, signals_);
+        if (const int* status = std::get_if<int>(&created)) co_return *status;
+        const job& main = std::get<job>(created);
         co_await connect_streams(main);
         helpers_.spawn(relay_signals());
         const auto [ended, abandoned] = co_await race(see_through(main), abandon_if_stalled());
@@ -173,7 +156,7 @@ private:
             const int number = co_await signals_.next();
             if (number == SIGTSTP) {
                 co_await signal_all(SIGSTOP);
-                loop_->backend().host().stop_self();
+                co_await launcher_.suspend();
                 co_await signal_all(SIGCONT);
                 continue;
             }
@@ -245,25 +228,16 @@ private:
 task<int> run(io::loop& loop, run_options chosen) {
     io::host& host = loop.backend().host();
     job_spec& spec = chosen.spec;
-    if (!chosen.job_file.empty()) {
-        const buffer text = host.read_file(chosen.job_file, largest_job_file);
-        spec.programs = parse_job_file(text.text(), chosen.job_file, chosen.defaults);
-    }
+    complete_plan(loop.backend(), chosen);
     if (chosen.dry_run) {
-        static_cast<void>(spec.checked_size());
-        co_await print(loop, STDOUT_FILENO, describe_plan(spec, host.host_name()));
+        const std::string plan = describe_plan(loop.backend(), std::move(chosen));
+        co_await print(loop, STDOUT_FILENO, plan);
         co_return 0;
     }
     // As under nohup, which leaves it open for writing only.
     if ((::fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) == O_WRONLY) spec.input_rank.reset();
     spec.output_terminal = host.terminal_size_of(STDOUT_FILENO);
     spec.error_terminal = host.terminal_size_of(STDERR_FILENO);
-    // Two files for each rank, on top of what its daemon needs. The sum is asked for first, so that
-    // a refusal names a limit that is enough.
-    if (!chosen.output_dir.empty()) {
-        constexpr std::size_t spare = 32;
-        host.reserve_descriptors((6 * static_cast<std::size_t>(spec.checked_size())) + spare);
-    }
     supervisor job(loop, std::move(chosen));
     co_return co_await job.run();
 }

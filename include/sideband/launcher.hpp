@@ -7,6 +7,7 @@
 #include <sideband/iof/client.hpp>
 #include <sideband/launch/job.hpp>
 #include <sideband/launch/job_spec.hpp>
+#include <sideband/launch/launcher_options.hpp>
 #include <sideband/launch/session.hpp>
 #include <sideband/registry/client.hpp>
 
@@ -21,8 +22,9 @@ class access;
 class launcher {
 public:
     /// Makes this process a head, with a daemon for this host. It forks a small helper, so make it
-    /// before the program has grown large.
-    explicit launcher(io::loop& loop);
+    /// before the program has grown large. Other hosts get their daemons when a job first needs
+    /// them.
+    explicit launcher(io::loop& loop, launcher_options options = {});
 
     /// Reaches a running head as a tool. Only its owner can.
     launcher(io::loop& loop, const launch::session& running);
@@ -31,11 +33,13 @@ public:
 
     launcher(launcher&&) = delete;
 
-    /// A head kills whatever still runs, and waits until it has gone.
+    /// A head kills whatever still runs, and waits until it has gone from this host. Daemons on
+    /// other hosts do the same once they see it go; `shutdown` waits for them too.
     ~launcher();
 
     /// Makes a job that has a name but no processes, so that readers can be attached before
-    /// `start`. It inherits the caller's environment and directory.
+    /// `start`. It inherits the caller's environment and directory. If a daemon does not start,
+    /// it fails with `unreachable`, naming the host and the cause.
     task<job> create(job_spec spec);
 
     /// `create` and then `start`.
@@ -46,11 +50,23 @@ public:
 
     task<std::vector<job_summary>> jobs();
 
+    /// The head's hosts, and how far each one's daemon has come.
+    task<std::vector<host_status>> hosts();
+
+    /// The size of a job with one rank for each slot. It starts the daemons of hosts whose slots
+    /// were not given, and fails as `create` does.
+    task<int> slots();
+
+    /// Stops this process as Ctrl-Z would, and ends when it is continued. A head first tells its
+    /// daemons, which would otherwise take its silence for death.
+    task<> suspend();
+
     /// Terminates every job, waits for them and their output, and stops the daemons. A later job
     /// starts them again.
     task<> shutdown();
 
-    /// The same for one job, and the daemons that no other job has used.
+    /// The same for one job. It stops this host's daemon if no other job has used that, and the
+    /// other hosts' if no other has used any of them.
     task<> shutdown(const job& only);
 
     [[nodiscard]] iof::client& iof() noexcept;

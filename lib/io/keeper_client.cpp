@@ -78,6 +78,8 @@ public:
         return give(order::release, pack(children), no_streams);
     }
 
+    task<> disown(child_id child) override { return give(order::disown, pack(child), no_streams); }
+
     task<std::vector<child_event>> events() override {
         // Each event is one small write, which arrives whole.
         std::vector<child_event> batch(64);

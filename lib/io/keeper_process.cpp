@@ -21,7 +21,8 @@
 //     owner --- guard --- keeper --- children
 //
 // If the owner or the guard dies, the keeper kills all below it. If the keeper dies, its children
-// fall to the guard, which does the same.
+// fall to the guard, which does the same. With `custody::groups` neither is a subreaper, so that a
+// disowned child does slip away.
 
 namespace sideband::io {
 namespace {
@@ -30,6 +31,8 @@ constexpr int to_owner = 3;  // The socket.
 
 class keeper_process {
 public:
+    explicit keeper_process(custody over) noexcept : over_(over) {}
+
     /// Serves until told to quit. False if its owner has gone instead.
     bool serve(pid_t guard, int owner) {
         const sigset_t watched = signal_set(std::array{SIGCHLD});
@@ -45,6 +48,15 @@ public:
             if (waits[1].revents != 0 && !obey()) return false;
         }
         return true;
+    }
+
+    void kill_all() {
+        if (over_ == custody::descendants) return kill_descendants();
+        for (const auto& [leader, id] : running_) {
+            if (disowned_.contains(id)) continue;
+            signal({id}, SIGKILL);
+            ::waitpid(leader, nullptr, 0);
+        }
     }
 
 private:
@@ -72,6 +84,7 @@ private:
                        unpack<std::vector<child_id>, int>(body));
             break;
         case order::release: release(unpack<std::vector<child_id>>(body)); break;
+        case order::disown: disowned_.insert(unpack<child_id>(body)); break;
         case order::quit: quitting_ = true; break;
         }
         return true;
@@ -85,7 +98,7 @@ private:
             std::memcpy(&streams[i], CMSG_DATA(rights) + (taken++ * sizeof(int)), sizeof(int));
         }
         const auto [id, spec] = unpack<child_id, child_spec>(body);
-        const child_event outcome = spawn_child(id, spec, streams);
+        const child_event outcome = spawn_child(id, spec, streams, over_);
         for (const int each : streams) ::close(each);
         if (outcome.what == child_event::kind::started) {
             groups_[id] = outcome.value;
@@ -145,6 +158,8 @@ private:
     /// Above any real process id.
     static constexpr pid_t no_group = 0x7fff'ffff;
 
+    custody over_;
+    std::unordered_set<child_id> disowned_;
     std::unordered_map<child_id, pid_t> groups_;  ///< Of those not yet released.
     std::unordered_map<pid_t, child_id> running_;
     std::unordered_set<child_id> lingering_;  ///< Ended, but with others still in their groups.
@@ -165,17 +180,17 @@ void detach(int from_owner, const keeper_setup& setup) {
     if (setup.open_files) ::setrlimit(RLIMIT_NOFILE, &*setup.open_files);
 }
 
-void take_role(const char* title) {
+void take_role(const char* title, custody over) {
     // A title without the command's name, so that `pkill sideband` leaves someone to clean up.
     ::prctl(PR_SET_NAME, title);
-    ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+    if (over == custody::descendants) ::prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
 }  // namespace
 
 void become_keeper(int from_owner, const keeper_setup& setup) noexcept {
     detach(from_owner, setup);
-    take_role("sb-guard");
+    take_role("sb-guard", setup.over);
     const pid_t guard = ::getpid();
     // The socket alone would not show the owner's death, if it had forked.
     const pid_t owner_id = ::getppid();
@@ -183,12 +198,14 @@ void become_keeper(int from_owner, const keeper_setup& setup) noexcept {
     const pid_t keeper = ::fork();
     bool owner_lives = true;
     if (keeper == 0) {
-        take_role("sb-keeper");
-        owner_lives = keeper_process().serve(guard, owner);
+        take_role("sb-keeper", setup.over);
+        keeper_process serving(setup.over);
+        owner_lives = serving.serve(guard, owner);
+        serving.kill_all();
     } else if (keeper > 0) {
         ::waitpid(keeper, nullptr, 0);
+        kill_descendants();
     }
-    kill_descendants();
     if (keeper != 0) owner_lives = ::getppid() == owner_id;
     std::error_code ignored;
     if (!owner_lives) std::filesystem::remove_all(setup.scratch_directory, ignored);

@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
+#include <sideband/io/host.hpp>
 #include <sideband/io/keeper.hpp>
 
 /// The keeper is a forked process at the far end of a socket pair. Each order is a `order_heading`,
@@ -19,6 +20,7 @@ enum class order : std::uint32_t {
     spawn,    ///< (child_id, child_spec)
     signal,   ///< (children, number)
     release,  ///< (children)
+    disown,   ///< (child_id)
     quit,
 };
 
@@ -34,6 +36,7 @@ struct alignas(cmsghdr) rights_buffer {
 };
 
 struct keeper_setup {
+    custody over = custody::descendants;
     std::string scratch_directory;
     std::optional<rlimit> open_files;
 };

@@ -42,7 +42,8 @@ public:
     int open_signals(std::span<const int> numbers) override;
     status read_signal(int descriptor) noexcept override;
     void stop_self() noexcept override;
-    std::unique_ptr<keeper> start_keeper(loop& on, const std::string& scratch_directory) override;
+    std::unique_ptr<keeper> start_keeper(loop& on, custody over,
+                                         const std::string& scratch_directory) override;
 
 private:
     std::optional<rlimit> original_limit_;  ///< On open files, which children get back.

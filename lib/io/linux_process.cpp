@@ -77,9 +77,10 @@ void linux_host::stop_self() noexcept {
     ::kill(::getpid(), SIGTSTP);
 }
 
-std::unique_ptr<keeper> linux_host::start_keeper(loop& on, const std::string& scratch_directory) {
+std::unique_ptr<keeper> linux_host::start_keeper(loop& on, custody over,
+                                                 const std::string& scratch_directory) {
     return make_keeper_client(
-        on, {.scratch_directory = scratch_directory, .open_files = original_limit_});
+        on, {.over = over, .scratch_directory = scratch_directory, .open_files = original_limit_});
 }
 
 }  // namespace sideband::io

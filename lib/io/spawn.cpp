@@ -41,6 +41,7 @@ std::vector<std::string> places_for_program(const child_spec& spec) {
 struct launch_plan {
     const child_spec* spec;
     std::array<int, 3> streams;
+    custody over;
     std::vector<char*> arguments;
     std::vector<char*> environment;
     std::vector<std::string> places;
@@ -51,7 +52,7 @@ struct launch_plan {
 /// Returns only if it fails. Unlike `execvp`, it never hands a file to the shell.
 int run_child(launch_plan& plan) {
     ::setpgid(0, 0);
-    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (plan.over == custody::descendants) ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     for (int i = 0; i < 3; ++i) {
         if (plan.streams[i] >= 0) ::dup2(plan.streams[i], i);
     }
@@ -87,9 +88,11 @@ pid_t parent_of(const std::filesystem::path& process) {
 
 }  // namespace
 
-child_event spawn_child(child_id id, const child_spec& spec, std::array<int, 3> streams) {
+child_event spawn_child(child_id id, const child_spec& spec, std::array<int, 3> streams,
+                        custody over) {
     launch_plan plan{.spec = &spec,
                      .streams = streams,
+                     .over = over,
                      .arguments = pointers_to(spec.command),
                      .environment = pointers_to(spec.environment),
                      .places = places_for_program(spec),

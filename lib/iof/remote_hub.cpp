@@ -101,6 +101,21 @@ task<bool> remote_hub::emit(flow way, chunk sent) {
     return rpc_->call(server_, request);
 }
 
+void remote_hub::emit_ahead(const chunk& sent) {
+    rpc_->notify(server_, emit_request{flow::output, wire_chunk::from(sent)});
+}
+
+task<bool> daemon_hub::emit(flow way, chunk sent) {
+    constexpr std::size_t most_ahead = std::size_t{128} << 10U;
+    constexpr std::size_t bookkeeping = 512;
+    const std::pair origin(sent.source(), sent.stream());
+    const bool may_run_ahead = (ahead_[origin] += bookkeeping + sent.bytes().size()) < most_ahead;
+    if (!may_run_ahead || sent.is_end()) ahead_.erase(origin);
+    if (way == flow::input || !may_run_ahead) co_return co_await remote_hub::emit(way, sent);
+    emit_ahead(sent);
+    co_return true;
+}
+
 task<> remote_hub::begin_stream(name who, stream which) {
     return rpc_->call(server_, begin_request{who, which});
 }

@@ -123,6 +123,11 @@ bool router::has_ended(const selection& wanted) const {
 }
 
 task<> router::flush(name set) {
+    co_await collect_(set);
+    co_await await_sinks(set);
+}
+
+task<> router::await_sinks(name set) {
     const std::uint64_t through = serial_;
     const auto is_behind = [&](queue& each) {
         return each.wanted.is_sink && each.still_has(set, through);

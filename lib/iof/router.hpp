@@ -2,6 +2,7 @@
 
 #include <array>
 #include <deque>
+#include <functional>
 #include <map>
 #include <set>
 
@@ -14,16 +15,18 @@ namespace sideband::iof {
 /// The hub itself, at the head. It must outlive its taps.
 class router final : public hub {
 public:
-    router() = default;
+    /// `collect(set)` brings here what is on its way from other hosts.
+    explicit router(std::function<task<>(name)> collect) noexcept : collect_(std::move(collect)) {}
     ~router() override = default;
 
     task<bool> emit(flow way, chunk sent) override;
     task<> begin_stream(name who, stream which) override;
     task<std::unique_ptr<tap>> open(const selection& wanted) override;
     task<> retain(name set, std::size_t bytes) override;
+    task<> flush(name set) override;
 
     /// Waits for what has been emitted, but not for what sources have yet to read.
-    task<> flush(name set) override;
+    task<> await_sinks(name set);
 
     /// Readers of one job follow it only between these two calls.
     void begin_job(job_id job) { ended_streams_[job]; }
@@ -53,6 +56,7 @@ private:
     void replay_into(queue& reader) const;
     [[nodiscard]] bool has_ended(const selection& wanted) const;
 
+    std::function<task<>(name)> collect_;
     std::array<queues, 2> readers_;
     std::map<name, retention> retained_;
     std::map<job_id, std::set<std::pair<int, stream>>> ended_streams_;  ///< Of the living jobs.

@@ -19,6 +19,9 @@ public:
     /// This process has made a job, and may go on to message it.
     virtual void on_created(job_facts /*made*/) {}
 
+    /// This process is about to stand still, or has done so.
+    virtual task<> set_silence_expected(bool /*is_so*/) { co_return; }
+
 protected:
     access() = default;
 };

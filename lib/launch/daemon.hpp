@@ -18,7 +18,16 @@ public:
 private:
     using job_pointer = std::shared_ptr<local_job>;
 
-    task<std::string> prepare(prepare_ranks request);
+    /// Serves an order by a member, and reports its end.
+    template <class Order>
+    void obey(task<> (daemon::*act)(Order));
+    task<> carry_out(std::uint64_t ticket, job_id audience, task<> work);
+
+    task<> prepare(prepare_ranks request);
+    welcome admit(name rank, join_job request);
+    void see_off(name gone);
+    task<> drain(drain_output request);
+    void forget(job_id id);
     task<> run(job_id id, job_pointer job);
     void start(job_id id);
     task<> signal(signal_ranks request);
@@ -32,6 +41,7 @@ private:
     daemon_parts parts_;
     std::shared_ptr<io::keeper> keeper_;  ///< Null while the daemon is stopped.
     std::optional<job_id> used_by_;       ///< `any_job` if by several.
+    std::map<job_id, assign_ranks> assigned_;
     std::map<job_id, job_pointer> jobs_;
     scope following_;
     scope tasks_;

@@ -33,32 +33,39 @@ head::claim::~claim() {
     owner->tidy(job);
 }
 
-head::head(oob::rpc& over, iof::router& output, registry::server& shared)
-    : rpc_(&over), output_(&output), registry_(&shared), tasks_(over.carrier().loop()) {
+head::head(head_parts parts) : parts_(parts), tasks_(parts.rpc->carrier().loop()) {
     serve_launchers();
-    serve_ranks_and_daemons();
+    serve_ranks();
+    serve_daemons();
     // A tool, or a rank whose job has been forgotten, must leave no trace either.
-    over.on_departure([this](name gone) {
+    parts_.rpc->on_departure([this](name gone) {
         if (!jobs_.contains(gone.job)) forget(gone.job);
     });
 }
 
-head::~head() { rpc_->stop_serving(); }
+head::~head() { parts_.rpc->stop_serving(); }
 
 template <class Request, class Act>
 void head::serve_job(Act act) {
-    rpc_->serve<Request>([this, act](name /*client*/, Request request) {
+    parts_.rpc->serve<Request>([this, act](name /*client*/, Request request) {
         const job_pointer job = find(job_of(request));
         return keeping(job, act(*job, request));
     });
 }
 
+template <class Report, class Act>
+void head::serve_report(Act act) {
+    parts_.rpc->serve<Report>([this, act](name daemon, Report report) {
+        if (parts_.daemons->is_heeded(daemon)) act(daemon.rank, std::move(report));
+    });
+}
+
 void head::serve_launchers() {
-    rpc_->serve<create_job>(
+    parts_.rpc->serve<create_job>(
         [this](name client, create_job request) { return create(client, std::move(request)); });
-    rpc_->serve<find_job>([this](name client, find_job request) {
+    parts_.rpc->serve<find_job>([this](name client, find_job request) {
         const job_facts facts = find(request.job)->facts();
-        rpc_->hold(client, request.lease, std::make_shared<claim>(*this, request.job));
+        parts_.rpc->hold(client, request.lease, std::make_shared<claim>(*this, request.job));
         return facts;
     });
     serve_job<start_job>([](supervised_job& job, start_job) { return job.start(); });
@@ -72,41 +79,52 @@ void head::serve_launchers() {
     serve_job<signal_job>([](supervised_job& job, signal_job request) {
         return job.signal(request.targets.rank, request.number);
     });
-    rpc_->serve<list_jobs>([this](name /*client*/, list_jobs) {
+    parts_.rpc->serve<list_jobs>([this](name /*client*/, list_jobs) {
         std::vector<job_summary> summaries;
         for (const auto& [id, each] : jobs_) {
             if (each.job) summaries.push_back(each.job->summary());
         }
         return summaries;
     });
-    rpc_->serve<launch::shut_down>(
+    parts_.rpc->serve<list_hosts>([this](name /*client*/, list_hosts request) {
+        return parts_.daemons->hosts(request.needs_slots);
+    });
+    parts_.rpc->serve<launch::shut_down>(
         [this](name /*client*/, launch::shut_down request) { return shut_down(request.job); });
 }
 
-void head::serve_ranks_and_daemons() {
-    rpc_->serve<join_job>([this](name rank, join_job request) {
-        const job_pointer job = find(rank.job);
-        job->on_join(rank.rank, std::move(request.own));
-        const int cpus = rpc_->carrier().loop().backend().host().cpu_count();
-        return welcome{job->parent(), job->facts().size > cpus};
-    });
-    rpc_->serve<plead_loss>([this](name rank, plead_loss request) {
+void head::serve_ranks() {
+    parts_.rpc->serve<plead_loss>([this](name rank, plead_loss request) {
         if (request.lost.job == rank.job) find(rank.job)->on_plea(rank.rank, request.lost.rank);
     });
-    serve_job<locate_rank>(
-        [](supervised_job& job, locate_rank request) { return job.locate(request.who.rank); });
-    serve_job<fetch_departures>([](supervised_job& job, fetch_departures request) {
-        return job.departures_after(request.known);
+    serve_job<locate_rank>([](supervised_job& job, locate_rank request) {
+        return job.ranks().locate(request.who.rank);
     });
+    serve_job<fetch_departures>([](supervised_job& job, fetch_departures request) {
+        return job.ranks().departures_after(request.known);
+    });
+}
 
-    rpc_->serve<report_event>([this](name /*daemon*/, const report_event& report) {
+void head::serve_daemons() {
+    serve_report<report_join>([this](int /*daemon*/, report_join report) {
+        find(report.own.who.job)->ranks().on_join(std::move(report.own));
+    });
+    serve_report<report_event>([this](int /*daemon*/, const report_event& report) {
         find(report.job)->on_event(report.event);
     });
-    rpc_->serve<report_disconnect>([this](name /*daemon*/, report_disconnect report) {
+    serve_report<report_disconnect>([this](int /*daemon*/, report_disconnect report) {
+        if (report.who.job >= first_tool_job) return parts_.daemons->forget_tool(report.who);
         find(report.who.job)->on_disconnect(report.who.rank, report.said_goodbye);
     });
-    rpc_->serve<report_cleared>(
-        [this](name /*daemon*/, report_cleared report) { find(report.job)->on_cleared(); });
+    serve_report<follow_departures>(
+        [this](int daemon, follow_departures wish) { find(wish.job)->add_follower(daemon); });
+    serve_report<report_cleared>(
+        [this](int daemon, report_cleared report) { find(report.job)->on_cleared(daemon); });
+    parts_.daemons->on_loss([this](int daemon, const std::string& why) {
+        for (const auto& [id, each] : jobs_) {
+            if (each.job) each.job->on_host_lost(daemon, why);
+        }
+    });
 }
 
 head::job_pointer head::find(job_id id) const {
@@ -123,15 +141,15 @@ task<job_facts> head::create(name client, create_job request) {
     const job_id id = ++last_job_;
     // Ours as well as the client's, since the client may give up before the job exists.
     const auto kept = std::make_shared<claim>(*this, id);
-    rpc_->hold(client, request.lease, kept);
-    output_->begin_job(id);
-    registry_->begin_job(id, size);
+    parts_.rpc->hold(client, request.lease, kept);
+    parts_.output->begin_job(id);
+    parts_.registry->begin_job(id, size);
 
-    const prepare_ranks preparation{id, std::move(request.order)};
-    std::string host = co_await shield(rpc_->call(head_name, preparation));
     const auto parent = client.job < first_tool_job ? std::optional(client) : std::nullopt;
-    const auto job = std::make_shared<supervised_job>(
-        *rpc_, *output_, *registry_, id, preparation.order.spec, std::move(host), parent);
+    task<> preparing = parts_.daemons->prepare({id, request.order, parent});
+    co_await preparing;
+    const auto job =
+        std::make_shared<supervised_job>(parts_, id, std::move(request.order.spec), parent);
     jobs_[id].job = job;
     tasks_.spawn(run(job));
     co_return job_facts{id, size};
@@ -140,7 +158,7 @@ task<job_facts> head::create(name client, create_job request) {
 /// A job that is brought down takes with it the jobs that its ranks created.
 task<> head::run(job_pointer job) {
     const job_id id = job->facts().id;
-    scope supervision(rpc_->carrier().loop());
+    scope supervision(parts_.rpc->carrier().loop());
     supervision.spawn(job->supervise());
     while (!job->is_finished() && !job->was_ended()) co_await job->changed().wait();
     if (job->was_ended()) abort_children(id);
@@ -172,10 +190,11 @@ void head::tidy(job_id id) {
 }
 
 void head::forget(job_id id) {
-    output_->end_job(id);
-    output_->forget_job(id);
-    registry_->forget_job(id);
-    rpc_->carrier().station().roster().forget(id);
+    parts_.daemons->release(id);
+    parts_.output->end_job(id);
+    parts_.output->forget_job(id);
+    parts_.registry->forget_job(id);
+    parts_.rpc->carrier().station().roster().forget(id);
 }
 
 task<> head::shut_down(job_id only) {
@@ -189,7 +208,8 @@ task<> head::shut_down(job_id only) {
         if (unfinished.empty()) break;
         for (const job_pointer& each : unfinished) co_await each->wait();
     }
-    co_await rpc_->call(head_name, stop_daemon{only});
+    co_await parts_.daemons->stop(only);
+    co_await parts_.rpc->call(head_name, stop_daemon{only});
 }
 
 }  // namespace sideband::launch

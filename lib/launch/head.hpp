@@ -12,7 +12,7 @@ namespace sideband::launch {
 /// Owns the jobs, and serves the requests about them.
 class head {
 public:
-    head(oob::rpc& over, iof::router& output, registry::server& shared);
+    explicit head(head_parts parts);
     head(head&&) = delete;
     ~head();
 
@@ -38,8 +38,13 @@ private:
     template <class Request, class Act>
     void serve_job(Act act);
 
+    /// Serves a daemon's report by `act(daemon, report)`, unless that daemon has been given up.
+    template <class Report, class Act>
+    void serve_report(Act act);
+
     void serve_launchers();
-    void serve_ranks_and_daemons();
+    void serve_ranks();
+    void serve_daemons();
     task<job_facts> create(name client, create_job request);
     task<> run(job_pointer job);
     task<> shut_down(job_id only);
@@ -48,9 +53,7 @@ private:
     void forget(job_id id);
     [[nodiscard]] job_pointer find(job_id id) const;
 
-    oob::rpc* rpc_;
-    iof::router* output_;
-    registry::server* registry_;
+    head_parts parts_;
     job_id last_job_ = 0;
     std::map<job_id, entry> jobs_;
     scope tasks_;

@@ -29,6 +29,7 @@ void job_ledger::record(const rank_event& event) {
         rank.process_id = event.value;
         ++started_;
     } else if (event.what == kind::output_complete) {
+        rank.is_output_complete = true;
         ++silent_;
     } else {
         if (event.what == kind::failed_to_start) ++unstartable_;
@@ -70,6 +71,10 @@ bool job_ledger::has_failed(int rank) const {
     return at(rank).end && !at(rank).excused && status_for(*at(rank).end) != 0;
 }
 
+const std::string& job_ledger::host_of(int rank) const {
+    return hosts_.at(static_cast<std::size_t>(host_of_.at(static_cast<std::size_t>(rank))));
+}
+
 bool job_ledger::has_plea() const noexcept {
     return std::ranges::any_of(failures_, [&](int rank) { return at(rank).pleaded; });
 }
@@ -90,7 +95,7 @@ std::optional<int> job_ledger::culprit(bool patient) const {
 job_result job_ledger::blame(int rank) const {
     const rank_event& end = at(rank).end.value();
     return {.status = status_for(end),
-            .message = fmt::format("rank {} on {} {}", rank, host_, end.cause),
+            .message = fmt::format("rank {} on {} {}", rank, host_of(rank), end.cause),
             .culprit = rank};
 }
 
@@ -105,7 +110,7 @@ rank_status job_ledger::status_of(int rank) const {
     std::string state = record.process_id == 0 ? "not started" : "running";
     if (record.departure) state = "running, and has left the job";
     if (record.end) state = record.end->cause;
-    return {.rank = rank, .host = host_, .process_id = record.process_id, .state = state};
+    return {.rank = rank, .host = host_of(rank), .process_id = record.process_id, .state = state};
 }
 
 }  // namespace sideband::launch

@@ -25,12 +25,18 @@ public:
         std::optional<int> departure;  ///< Its place among the departures.
         std::optional<int> suspect;
         std::optional<rank_event> end;
+        bool is_output_complete = false;
         bool pleaded = false;
         bool excused = false;  ///< It was ended on purpose.
     };
 
+    /// `host_of` gives each rank's index in `hosts`.
+    job_ledger(std::vector<std::string> hosts, std::vector<int> host_of)
+        : hosts_(std::move(hosts)), host_of_(std::move(host_of)), ranks_(host_of_.size()) {}
+
+    /// For a job on one host.
     job_ledger(int size, std::string host)
-        : host_(std::move(host)), ranks_(static_cast<std::size_t>(size)) {}
+        : job_ledger({std::move(host)}, std::vector<int>(static_cast<std::size_t>(size))) {}
 
     void record(const rank_event& event);
     void record_departure(int rank, std::string how);
@@ -66,8 +72,10 @@ public:
 private:
     [[nodiscard]] std::optional<int> earlier_leaver(int rank) const;
     [[nodiscard]] bool has_failed(int rank) const;
+    [[nodiscard]] const std::string& host_of(int rank) const;
 
-    std::string host_;
+    std::vector<std::string> hosts_;
+    std::vector<int> host_of_;
     std::vector<rank_record> ranks_;
     std::vector<rank_event> events_;
     std::vector<departure> departures_;

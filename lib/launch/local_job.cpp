@@ -1,6 +1,8 @@
 #include "local_job.hpp"
 
+#include <algorithm>
 #include <csignal>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -22,6 +24,26 @@ void set_variable(std::vector<std::string>& environment,
     environment.push_back(start + variable.second);
 }
 
+/// The creator's variables on top of this daemon's, but for those that describe a host.
+std::vector<std::string> merge_environments(std::vector<std::string> own,
+                                            const std::vector<std::string>& creators) {
+    constexpr std::array<std::string_view, 8> about_host{
+        "HOSTNAME",      "SLURMD_NODENAME", "SLURM_NODEID", "SSH_CLIENT",
+        "SSH_AUTH_SOCK", "SSH_CONNECTION",  "SSH_TTY",      "XDG_RUNTIME_DIR"};
+    const auto name_of = [](std::string_view each) { return each.substr(0, each.find('=')); };
+    std::vector<std::string> merged;
+    std::set<std::string_view> given;
+    for (const std::string& each : creators) {
+        if (std::ranges::find(about_host, name_of(each)) != about_host.end()) continue;
+        given.insert(name_of(each));
+        merged.push_back(each);
+    }
+    for (std::string& each : own) {
+        if (!given.contains(name_of(each))) merged.push_back(std::move(each));
+    }
+    return merged;
+}
+
 std::string system_message(int number) { return std::generic_category().message(number); }
 
 error ended_first() {
@@ -30,10 +52,16 @@ error ended_first() {
 
 }  // namespace
 
-local_job::local_job(const daemon_parts& parts, job_id id, job_order order)
-    : parts_(&parts), id_(id), order_(std::move(order)), tasks_(loop()) {
+local_job::local_job(const daemon_parts& parts, const assign_ranks& share, prepare_ranks plan)
+    : parts_(&parts),
+      id_(plan.job),
+      order_(std::move(plan.order)),
+      parent_(plan.parent),
+      host_(share.host),
+      job_size_(order_.spec.checked_size()),
+      tasks_(loop()) {
     const job_spec& spec = order_.spec;
-    const auto count = static_cast<std::size_t>(spec.checked_size());
+    const auto count = share.ranks.size();
     io::host& host = loop().backend().host();
     // Two streams and a control link for each rank, and both ends of its input until it starts.
     constexpr std::size_t spare = 16;
@@ -42,23 +70,30 @@ local_job::local_job(const daemon_parts& parts, job_id id, job_order order)
         cpu_groups_ = host.cpu_groups(spec.bind_to == binding::core ? io::cpu_group::core
                                                                     : io::cpu_group::numa);
     }
-    ranks_.reserve(count);
-    for (const program& each : spec.programs) {
-        for (int i = 0; i < each.count; ++i) ranks_.emplace_back().runs = &each;
+    if (parts.away != nullptr)
+        order_.environment = merge_environments(loop().backend().environment(), order_.environment);
+    const setting<bool>& plaintext = loop().settings().plaintext;
+    if (*plaintext) set_variable(order_.environment, {plaintext.variable(), plaintext.text()});
+
+    auto runs = spec.programs.begin();
+    int first_rank = 0;
+    for (const int rank : share.ranks) {
+        while (rank >= first_rank + runs->count) first_rank += (runs++)->count;
+        ranks_.emplace(rank, rank_state{.runs = &*runs, .place = ranks_.size()});
     }
-    running_ = writing_ = size();
+    unstarted_ = running_ = writing_ = size();
 }
 
 task<> local_job::open_input() {
     io::backend& backend = loop().backend();
-    for (int rank = 0; rank < size(); ++rank) {
+    for (auto& [rank, state] : ranks_) {
         if (order_.spec.input_rank != rank && order_.spec.input_rank != any_rank) continue;
         const auto [ours, theirs] = backend.host().make_pipe(io::interest::write);
-        at(rank).input = io::descriptor(backend, theirs);
+        state.input = io::descriptor(backend, theirs);
         io::file pipe(backend, {ours}, fmt::format("the input of rank {}", rank));
         const iof::route opened = co_await parts_->streams->publish(
             {id_, rank}, iof::stream::in, iof::role::sink, std::move(pipe));
-        at(rank).input_route = opened;
+        state.input_route = opened;
     }
 }
 
@@ -75,14 +110,14 @@ void local_job::fail_to_start(const error& cause) {
 
 task<> local_job::run() {
     while (!may_begin_ && !is_ending_) co_await changed_.wait();
-    for (int rank = 0; rank < size(); ++rank) {
+    for (auto& [rank, state] : ranks_) {
         const result<> spawned = co_await as_result(spawn(rank));
-        if (!spawned && !at(rank).has_ended) {
+        if (!spawned && !state.has_ended) {
             const bool is_system = spawned.code().category() == std::generic_category();
             report_unstarted(rank, is_system ? spawned.code().value() : EIO,
                              spawned.error().what());
         }
-        at(rank).input.close();
+        state.input.close();
         tasks_.spawn(await_output(rank));
     }
     has_spawned_all_ = true;
@@ -91,12 +126,13 @@ task<> local_job::run() {
     while (running_ != 0) co_await changed_.wait();
     static_cast<void>(co_await as_result(with_timeout(await_stragglers(), order_.spec.grace)));
     if (keeper_) co_await order(keeper_->release(children(any_rank)));
-    for (const rank_state& each : ranks_) {
+    for (const auto& [rank, each] : ranks_) {
         if (each.input_route) each.input_route->stop();
         for (const iof::route& output : each.outputs) output.stop();
     }
     while (writing_ != 0) co_await changed_.wait();
     parts_->rpc->notify(head_name, report_cleared{id_});
+    parts_->reach({id_, milestone::kind::cleared});
 }
 
 /// What the ranks left behind may finish writing or, if it has been told to end, finish ending.
@@ -142,17 +178,19 @@ std::string local_job::directory_of(const program& runs) const {
 }
 
 io::child_spec local_job::spec_for(int rank) const {
-    const program& runs = *ranks_[static_cast<std::size_t>(rank)].runs;
+    const program& runs = *ranks_.at(rank).runs;
     io::child_spec child{.command = runs.command,
                          .environment = order_.environment,
                          .directory = directory_of(runs),
                          .origin = order_.directory};
     if (!runs.directory.empty()) set_variable(child.environment, {"PWD", child.directory});
     for (const auto& each : runs.variables) set_variable(child.environment, each);
-    const placement place{{id_, rank}, size(), parts_->session};
-    for (const auto& each : place.variables()) set_variable(child.environment, each);
-    if (!cpu_groups_.empty())
-        child.cpus = cpu_groups_[static_cast<std::size_t>(rank) % cpu_groups_.size()];
+    const placement place{{id_, rank}, job_size_, parts_->session, host_};
+    for (const auto& each : place.variables()) {
+        set_variable(child.environment, each);
+        if (each.second.empty()) child.environment.pop_back();
+    }
+    if (!cpu_groups_.empty()) child.cpus = cpu_groups_[ranks_.at(rank).place % cpu_groups_.size()];
     return child;
 }
 
@@ -170,7 +208,7 @@ std::vector<io::child_id> local_job::children(int rank) const {
     if (rank != any_rank) return {name{id_, rank}.bits()};
     std::vector<io::child_id> all;
     all.reserve(ranks_.size());
-    for (int each = 0; each < size(); ++each) all.push_back(name{id_, each}.bits());
+    for (const auto& [each, state] : ranks_) all.push_back(name{id_, each}.bits());
     return all;
 }
 
@@ -202,6 +240,12 @@ task<> local_job::kill_after_grace(int rank) {
     co_await signal(rank, SIGKILL);
 }
 
+welcome local_job::on_join(int rank) {
+    at(rank).has_joined = true;
+    return {parent_, size() > loop().backend().host().cpu_count(),
+            size() == job_size_ ? parts_->session : ""};
+}
+
 void local_job::on_event(const io::child_event& event) {
     const int rank = name::from_bits(event.child).rank;
     const program& runs = *at(rank).runs;
@@ -231,9 +275,9 @@ void local_job::on_keeper_lost(const io::keeper* lost) {
     if (keeper_.get() != lost) return;
     keeper_ = nullptr;
     was_killed_ = true;
-    for (int rank = 0; rank < size(); ++rank) {
-        if (at(rank).has_ended || !at(rank).was_spawned) continue;
-        if (at(rank).has_started) {
+    for (const auto& [rank, state] : ranks_) {
+        if (state.has_ended || !state.was_spawned) continue;
+        if (state.has_started) {
             report(rank, kind::signalled, SIGKILL,
                    "was killed, because its daemon's process keeper was");
         } else {
@@ -247,7 +291,7 @@ void local_job::report_unstarted(int rank, int cause, std::string_view why) {
     report(rank, kind::failed_to_start, cause, fmt::format("could not start: {}", why));
 }
 
-void local_job::report(int rank, kind what, int value, std::string cause) {
+void local_job::report(int rank, kind what, int value, const std::string& cause) {
     if (what == kind::started) {
         at(rank).has_started = true;
     } else if (what == kind::output_complete) {
@@ -256,7 +300,12 @@ void local_job::report(int rank, kind what, int value, std::string cause) {
         at(rank).has_ended = true;
         --running_;
     }
-    parts_->rpc->notify(head_name, report_event{id_, {rank, what, value, std::move(cause)}});
+    parts_->rpc->notify(head_name, report_event{id_, {rank, what, value, cause}});
+    if ((what == kind::started || what == kind::failed_to_start) && --unstarted_ == 0)
+        parts_->reach({id_, milestone::kind::started});
+    // Its link would stay open if a child that it forked had a copy.
+    if (!cause.empty() && at(rank).has_joined)
+        parts_->rpc->carrier().station().notice_departure({id_, rank}, cause);
     changed_.notify_all();
 }
 

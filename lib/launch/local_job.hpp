@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -14,18 +15,36 @@
 
 namespace sideband::launch {
 
+/// What a daemon must keep informed when the head is on another host.
+class outpost {
+public:
+    virtual void begin_job(job_id job, const std::vector<int>& ranks) = 0;
+    virtual void forget_job(job_id job) = 0;
+
+    /// All that leads up to it has been reported.
+    virtual void reach(const milestone& point) = 0;
+
+protected:
+    ~outpost() = default;
+};
+
 /// What a daemon lends to each of its jobs.
 struct daemon_parts {
     oob::rpc* rpc;
     iof::client* streams;
     std::string session;
+    outpost* away = nullptr;  ///< Null in the head's process.
+
+    void reach(const milestone& point) const {
+        if (away != nullptr) away->reach(point);
+    }
 };
 
 /// The ranks of one job on this host: starts them, carries their streams, and clears up after them.
 class local_job {
 public:
     /// Throws if the host cannot hold the job.
-    local_job(const daemon_parts& parts, job_id id, job_order order);
+    local_job(const daemon_parts& parts, const assign_ranks& share, prepare_ranks plan);
 
     /// Makes the ranks' input ready to be pushed to.
     task<> open_input();
@@ -40,6 +59,7 @@ public:
     /// The signal, unless it is 0, and SIGKILL after the grace. Ranks yet to start never will.
     task<> end(int rank, int number);
 
+    welcome on_join(int rank);
     void on_event(const io::child_event& event);
 
     /// The keeper has died, and with it all its children.
@@ -48,12 +68,14 @@ public:
 private:
     struct rank_state {
         const program* runs = nullptr;
-        io::descriptor input;  ///< The child's end, until it starts.
+        std::size_t place = 0;  ///< Among those of this host.
+        io::descriptor input;   ///< The child's end, until it starts.
         std::optional<iof::route> input_route;
         std::vector<iof::route> outputs;
         bool is_doomed = false;
         bool was_spawned = false;
         bool has_started = false;
+        bool has_joined = false;
         bool has_ended = false;
     };
 
@@ -67,16 +89,19 @@ private:
     [[nodiscard]] io::child_spec spec_for(int rank) const;
     [[nodiscard]] std::vector<io::child_id> children(int rank) const;
     [[nodiscard]] std::string directory_of(const program& runs) const;
-    void report(int rank, rank_event::kind what, int value, std::string cause = {});
+    void report(int rank, rank_event::kind what, int value, const std::string& cause = {});
     void report_unstarted(int rank, int cause, std::string_view why);
     [[nodiscard]] io::loop& loop() const noexcept { return parts_->rpc->carrier().loop(); }
     [[nodiscard]] int size() const noexcept { return static_cast<int>(ranks_.size()); }
-    rank_state& at(int rank) { return ranks_[static_cast<std::size_t>(rank)]; }
+    rank_state& at(int rank) { return ranks_.at(rank); }
 
     const daemon_parts* parts_;
     job_id id_;
     job_order order_;
-    std::vector<rank_state> ranks_;
+    std::optional<name> parent_;
+    std::string host_;
+    int job_size_;
+    std::map<int, rank_state> ranks_;
     std::vector<std::vector<int>> cpu_groups_;
     std::shared_ptr<io::keeper> keeper_;  ///< Null before the start, and if it has been lost.
     std::optional<error> cannot_start_;
@@ -84,6 +109,7 @@ private:
     bool has_spawned_all_ = false;
     bool is_ending_ = false;
     bool was_killed_ = false;
+    int unstarted_ = 0;
     int running_ = 0;  ///< Ranks that have not ended, whether or not they have started.
     int writing_ = 0;
     int groups_ = 0;  ///< Process groups that still have members.

@@ -6,12 +6,12 @@
 
 namespace sideband::launch {
 
-membership::membership(endpoint& self, const session& daemon)
+membership::membership(endpoint& self, const contact& daemon)
     : self_(&self),
-      directory_(daemon.directory),
-      rpc_(self, [](name /*destination*/) { return head_name; }),
+      daemon_(daemon.who),
+      rpc_(self, [this](name /*destination*/) { return daemon_; }),
       tasks_(self.loop()) {
-    self.set_contact(daemon.head());
+    self.set_contact(daemon);
     self.station().use_directory(*this);
     rpc_.serve<survey_rank>([&self](name /*head*/, survey_rank) { return oob::survey(self); });
 }
@@ -20,7 +20,7 @@ task<> membership::join() {
     // While a job starts, its ranks and their daemon all want the CPUs.
     self_->loop().set_crowded(true);
     const join_job request{self_->contact()};
-    const auto joined = co_await as_result(rpc_.call(head_name, request));
+    const auto joined = co_await as_result(rpc_.call(daemon_, request));
     if (!joined) {
         throw error(
             joined.code(),
@@ -28,6 +28,7 @@ task<> membership::join() {
                         self_->id(), joined.error().what()));
     }
     self_->loop().set_crowded(joined->is_crowded);
+    directory_ = joined->shared_directory;
     parent_ = joined->parent;
     if (!parent_) co_return;
     self_->station().roster().meet(*parent_);
@@ -65,6 +66,7 @@ task<> membership::follow(job_id job) {
     job_facts facts{job, station.roster().job_size()};
     // Another job must be kept known until we have heard of all its ranks.
     oob::lease claim;
+    const name informant = job == self_->id().job ? daemon_ : head_name;
     try {
         if (job != self_->id().job) {
             claim = rpc_.make_lease(head_name);
@@ -72,7 +74,7 @@ task<> membership::follow(job_id job) {
             relate(facts);
         }
         for (std::uint64_t known = 0; known < static_cast<std::uint64_t>(facts.size);) {
-            const auto news = co_await rpc_.call(head_name, fetch_departures{job, known});
+            const auto news = co_await rpc_.call(informant, fetch_departures{job, known});
             for (const departure& each : news) station.notice_departure({job, each.rank}, each.how);
             known += news.size();
         }

@@ -14,7 +14,8 @@ namespace sideband::launch {
 /// them, so that starting a job costs the same for each rank however many there are.
 class membership final : oob::directory {
 public:
-    membership(endpoint& self, const session& daemon);
+    /// `daemon` may be the head itself, on any host.
+    membership(endpoint& self, const contact& daemon);
 
     task<> join();
 
@@ -25,6 +26,9 @@ public:
     void relate(job_facts other);
 
     [[nodiscard]] oob::rpc& rpc() noexcept { return rpc_; }
+    [[nodiscard]] name daemon() const noexcept { return daemon_; }
+
+    /// Empty unless the whole job is on this host.
     [[nodiscard]] const std::string& shared_directory() const noexcept { return directory_; }
     [[nodiscard]] std::optional<name> parent() const noexcept { return parent_; }
 
@@ -37,6 +41,7 @@ private:
     task<> follow(job_id job);
 
     endpoint* self_;
+    name daemon_;
     std::string directory_;
     oob::rpc rpc_;
     std::optional<name> parent_;

@@ -1,6 +1,13 @@
 library_sources += files(
+  'adopting_head.cpp',
+  'agents.cpp',
+  'attendance.cpp',
+  'bootstrap.cpp',
+  'branch.cpp',
+  'cluster.cpp',
   'daemon.cpp',
   'head.cpp',
+  'host_pool.cpp',
   'job.cpp',
   'job_ledger.cpp',
   'job_spec.cpp',
@@ -8,6 +15,16 @@ library_sources += files(
   'local_job.cpp',
   'membership.cpp',
   'placement.cpp',
+  'remote_daemon.cpp',
   'session.cpp',
   'supervised_job.cpp',
+  'tree_plan.cpp',
+  'tree_root.cpp',
+  'uplink.cpp',
+)
+
+configure_file(
+  input: 'version.hpp.in',
+  output: 'version.hpp',
+  configuration: {'VERSION': meson.project_version()},
 )

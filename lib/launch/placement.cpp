@@ -9,6 +9,7 @@ namespace sideband::launch {
 namespace {
 
 constexpr auto session_variable = "SIDEBAND_SESSION";
+constexpr auto host_variable = "SIDEBAND_HOST";
 constexpr auto job_variable = "SIDEBAND_JOB";
 constexpr auto rank_variable = "SIDEBAND_RANK";
 constexpr auto size_variable = "SIDEBAND_SIZE";
@@ -26,10 +27,12 @@ placement placement::from_environment(std::span<const std::string> environment) 
     const std::string_view directory =
         detail::find_variable(environment, session_variable).value_or("");
     if (!directory.empty()) {
-        return {.self = {static_cast<job_id>(number_in(environment, job_variable)),
-                         number_in(environment, rank_variable)},
-                .size = number_in(environment, size_variable),
-                .session = std::string(directory)};
+        return {
+            .self = {static_cast<job_id>(number_in(environment, job_variable)),
+                     number_in(environment, rank_variable)},
+            .size = number_in(environment, size_variable),
+            .session = std::string(directory),
+            .host = std::string(detail::find_variable(environment, host_variable).value_or(""))};
     }
     // Several jobs of one would each give a wrong answer.
     if (detail::find_variable(environment, size_variable).value_or("1") == "1") return {};
@@ -40,6 +43,7 @@ placement placement::from_environment(std::span<const std::string> environment) 
 
 std::vector<std::pair<std::string, std::string>> placement::variables() const {
     return {{session_variable, session},
+            {host_variable, host},
             {job_variable, std::to_string(self.job)},
             {rank_variable, std::to_string(self.rank)},
             {size_variable, std::to_string(size)}};

@@ -15,10 +15,12 @@ struct placement {
     name self{1, 0};
     int size = 1;
     std::string session;  ///< Its daemon's directory; empty if nothing launched it.
+    std::string host;     ///< As the launcher lists it; empty if that has no host but its own.
 
     /// Throws `invalid_argument`, naming the variable, if they make no sense.
     static placement from_environment(std::span<const std::string> environment);
 
+    /// One with no value is to be unset.
     [[nodiscard]] std::vector<std::pair<std::string, std::string>> variables() const;
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <compare>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -8,6 +10,7 @@
 
 #include <sideband/launch/job_spec.hpp>
 #include <sideband/launch/job_state.hpp>
+#include <sideband/launch/launcher_options.hpp>
 #include <sideband/oob/rpc.hpp>
 
 /// The requests that pass between launchers, the head, daemons and ranks.
@@ -92,6 +95,13 @@ struct list_jobs {
     using reply = std::vector<job_summary>;
 };
 
+struct list_hosts {
+    static constexpr std::string_view command = "head.hosts";
+    using reply = std::vector<host_status>;
+
+    bool needs_slots = false;
+};
+
 struct shut_down {
     static constexpr std::string_view command = "head.shutdown";
     using reply = void;
@@ -99,11 +109,12 @@ struct shut_down {
     job_id job = any_job;
 };
 
-// From a rank to the head.
+// From a rank to its daemon.
 
 struct welcome {
     std::optional<name> parent;
-    bool is_crowded = false;  ///< Its host has fewer CPUs than the job has ranks there.
+    bool is_crowded = false;       ///< Its host has fewer CPUs than the job has ranks there.
+    std::string shared_directory;  ///< Empty unless the whole job is on its host.
 };
 
 struct join_job {
@@ -112,6 +123,22 @@ struct join_job {
 
     contact own;
 };
+
+struct departure {
+    int rank = 0;
+    std::string how;
+};
+
+/// The head answers for any job, and a daemon for those that it runs.
+struct fetch_departures {
+    static constexpr std::string_view command = "job.departures";
+    using reply = std::vector<departure>;
+
+    job_id job = 0;
+    std::uint64_t known = 0;
+};
+
+// From a rank to the head.
 
 struct locate_rank {
     static constexpr std::string_view command = "rank.locate";
@@ -128,19 +155,6 @@ struct plead_loss {
     name lost;
 };
 
-struct departure {
-    int rank = 0;
-    std::string how;
-};
-
-struct fetch_departures {
-    static constexpr std::string_view command = "job.departures";
-    using reply = std::vector<departure>;
-
-    job_id job = 0;
-    std::uint64_t known = 0;
-};
-
 // From the head to a rank.
 
 struct survey_rank {
@@ -148,14 +162,35 @@ struct survey_rank {
     using reply = oob::activity;
 };
 
-// From the head to a daemon.
+// From the head to daemons. All are notices, so that one copy can serve a whole branch.
+
+/// An order whose end each daemon reports, unless `ticket` is 0.
+template <class Order>
+struct tracked {
+    static constexpr std::string_view command = Order::command;
+    using reply = void;
+
+    std::uint64_t ticket = 0;
+    job_id audience = 0;  ///< The job, if it goes to all of that job's daemons.
+    Order order;
+};
+
+/// One daemon's share of the job that it is about to be told to prepare.
+struct assign_ranks {
+    static constexpr std::string_view command = "daemon.assign";
+    using reply = void;
+
+    job_id job = 0;
+    std::vector<int> ranks;  ///< In order.
+    std::string host;        ///< As in `placement`.
+};
 
 struct prepare_ranks {
     static constexpr std::string_view command = "daemon.prepare";
-    using reply = std::string;  ///< The host's name.
 
     job_id job = 0;
     job_order order;
+    std::optional<name> parent;
 };
 
 struct start_ranks {
@@ -167,7 +202,6 @@ struct start_ranks {
 
 struct signal_ranks {
     static constexpr std::string_view command = "daemon.signal";
-    using reply = void;
 
     name targets;
     int number = 0;
@@ -176,10 +210,32 @@ struct signal_ranks {
 /// The signal, unless it is 0, and then SIGKILL after the grace.
 struct end_ranks {
     static constexpr std::string_view command = "daemon.end";
-    using reply = void;
 
     name targets;
     int number = 0;
+};
+
+/// Passes on what these ranks have written so far.
+struct drain_output {
+    static constexpr std::string_view command = "daemon.drain";
+
+    name targets;
+};
+
+/// Those that follow the last that the daemon was told.
+struct note_departures {
+    static constexpr std::string_view command = "daemon.departures";
+    using reply = void;
+
+    job_id job = 0;
+    std::vector<departure> news;
+};
+
+struct forget_ranks {
+    static constexpr std::string_view command = "daemon.forget";
+    using reply = void;
+
+    job_id job = 0;
 };
 
 /// For a job: only if no other has used the daemon.
@@ -190,7 +246,39 @@ struct stop_daemon {
     job_id job = any_job;
 };
 
-// From a daemon to the head.
+// From a daemon to the head. All are notices, which the tree combines.
+
+struct report_ready {
+    static constexpr std::string_view command = "head.ready";
+    using reply = void;
+
+    contact own;
+    int cpus = 0;
+};
+
+/// One of its children has gone, or never came.
+struct report_lost {
+    static constexpr std::string_view command = "head.lost";
+    using reply = void;
+
+    int daemon = 0;
+    std::string why;
+};
+
+struct report_done {
+    static constexpr std::string_view command = "head.done";
+    using reply = void;
+
+    std::uint64_t ticket = 0;
+    std::optional<oob::fault> failure;
+};
+
+struct report_join {
+    static constexpr std::string_view command = "head.join";
+    using reply = void;
+
+    contact own;
+};
 
 struct report_event {
     static constexpr std::string_view command = "head.event";
@@ -200,13 +288,21 @@ struct report_event {
     rank_event event;
 };
 
-/// A rank's link to its daemon has ended.
+/// The link of a rank, or a tool, to its daemon has ended.
 struct report_disconnect {
     static constexpr std::string_view command = "head.disconnect";
     using reply = void;
 
     name who;
     bool said_goodbye = false;
+};
+
+/// Asks for `note_departures`, from the first.
+struct follow_departures {
+    static constexpr std::string_view command = "head.follow";
+    using reply = void;
+
+    job_id job = 0;
 };
 
 /// Nothing of the job is left on this host.
@@ -216,5 +312,24 @@ struct report_cleared {
 
     job_id job = 0;
 };
+
+/// A point that each daemon of a job comes to. The reports that lead up to it wait in each daemon
+/// of the tree until all below have come that far, and then go on as one message.
+struct milestone {
+    enum class kind : std::uint8_t { order_done, started, collective, cleared };
+
+    job_id job = 0;  ///< If 0, there is nobody to wait for.
+    kind what = kind::order_done;
+    std::uint64_t number = 0;
+
+    friend auto operator<=>(const milestone&, const milestone&) = default;
+};
+
+/// The entries of `all` after the first `known`.
+template <class T>
+std::vector<T> tail(const std::vector<T>& all, std::uint64_t known) {
+    return {all.begin() + static_cast<std::ptrdiff_t>(std::min<std::uint64_t>(known, all.size())),
+            all.end()};
+}
 
 }  // namespace sideband::launch

@@ -10,36 +10,30 @@
 namespace sideband::launch {
 namespace {
 
-/// The one daemon so far shares the head's process and name.
-constexpr name daemon_name = head_name;
-
 /// How long blame waits for a suspect's end: one that was pleaded, and one that merely left first.
 constexpr duration plea_patience = std::chrono::seconds(2);
 constexpr duration suspicion_patience = std::chrono::milliseconds(250);
 
 constexpr duration survey_patience = std::chrono::milliseconds(500);
 
-template <class T>
-std::vector<T> tail(const std::vector<T>& all, std::uint64_t known) {
-    return {all.begin() + static_cast<std::ptrdiff_t>(std::min<std::uint64_t>(known, all.size())),
-            all.end()};
-}
+/// Ranks tend to leave together, so each departure waits this long to share a message.
+constexpr duration departure_pause = std::chrono::milliseconds(2);
 
 }  // namespace
 
-supervised_job::supervised_job(oob::rpc& over, iof::router& output, registry::server& shared,
-                               job_id id, job_spec spec, std::string host,
+supervised_job::supervised_job(head_parts parts, job_id id, job_spec spec,
                                std::optional<name> parent)
-    : rpc_(&over),
-      output_(&output),
-      registry_(&shared),
+    : parts_(parts),
       id_(id),
       spec_(std::move(spec)),
       parent_(parent),
-      ledger_(spec_.checked_size(), std::move(host)) {}
+      ledger_(parts.daemons->host_names(), parts.daemons->siting_of(id).host_of),
+      attendance_(id, ledger_, *parts.registry),
+      uncleared_(parts.daemons->siting_of(id).daemons),
+      tasks_(parts.rpc->carrier().loop()) {}
 
 task<> supervised_job::supervise() {
-    while (!was_started() && !is_cleared_) co_await changed_.wait();
+    while (!was_started() && !is_cleared()) co_await changed_.wait();
     const time_point deadline = spec_.timeout ? later_by(now(), *spec_.timeout) : never;
     while (!ledger_.has_ended() && !is_ending_) {
         if (!verdict_ && ledger_.has_failure()) {
@@ -58,11 +52,13 @@ task<> supervised_job::supervise() {
         end_all(SIGTERM);
     }
     if (!verdict_ && ledger_.has_failure()) co_await reach_verdict();
-    while (!is_cleared_ || !linked_.empty()) co_await changed_.wait();
-    registry_->end_job(id_);
-    output_->end_job(id_);
-    co_await output_->flush({id_, any_rank});
-    co_await registry_->let_tools_catch_up();
+    while (!is_cleared() || attendance_.has_links()) co_await changed_.wait();
+    if (!verdict_ && lost_output_) verdict_ = {.status = 1, .message = *lost_output_};
+    parts_.registry->end_job(id_);
+    parts_.output->end_job(id_);
+    co_await parts_.output->await_sinks({id_, any_rank});
+    co_await parts_.registry->let_tools_catch_up();
+    parts_.daemons->release(id_);
     is_finished_ = true;
     changed_.notify_all();
 }
@@ -93,12 +89,12 @@ task<> supervised_job::reach_verdict() {
 
 void supervised_job::end_all(int signal) {
     if (std::exchange(is_ending_, true)) return;
-    rpc_->notify(daemon_name, end_ranks{{id_, any_rank}, signal});
+    parts_.daemons->tell(id_, tracked<end_ranks>{.order = {{id_, any_rank}, signal}});
     changed_.notify_all();
 }
 
 void supervised_job::abort(std::string message) {
-    if (is_cleared_) return;
+    if (is_cleared()) return;
     // A failure that has yet to be judged came first. Ranks that die from here on are not to blame.
     if (const auto culprit = ledger_.culprit(false); culprit && !verdict_)
         verdict_ = ledger_.blame(*culprit);
@@ -113,7 +109,7 @@ task<> supervised_job::start() {
                                                         is_ending_ ? "ended" : "started"));
     }
     started_at_ = now();
-    rpc_->notify(daemon_name, start_ranks{id_});
+    parts_.daemons->tell(id_, start_ranks{id_});
     changed_.notify_all();
     while (!ledger_.has_launched()) co_await changed_.wait();
     if (const auto failure = ledger_.start_failure()) throw error(*failure);
@@ -131,7 +127,7 @@ task<> supervised_job::terminate(int rank) {
         abort("the job was terminated");
     } else if (!ledger_.at(rank).end) {
         ledger_.at(rank).excused = true;
-        co_await rpc_->call(daemon_name, end_ranks{{id_, rank}, SIGTERM});
+        co_await parts_.daemons->ask({id_, rank}, end_ranks{{id_, rank}, SIGTERM});
     }
 }
 
@@ -142,7 +138,7 @@ task<> supervised_job::signal(int rank, int number) {
     if (!was_started())
         throw error(errc::invalid_argument, fmt::format("job {} has not been started", id_));
     if (rank == any_rank) last_broadcast_ = number;
-    co_await rpc_->call(daemon_name, signal_ranks{{id_, rank}, number});
+    co_await parts_.daemons->ask({id_, rank}, signal_ranks{{id_, rank}, number});
 }
 
 task<job_result> supervised_job::wait() {
@@ -155,42 +151,25 @@ task<std::vector<rank_event>> supervised_job::events_after(std::uint64_t known) 
     co_return tail(ledger_.events(), known);
 }
 
-task<std::vector<departure>> supervised_job::departures_after(std::uint64_t known) {
-    while (ledger_.departures().size() <= known && !ledger_.has_ended()) co_await departed_.wait();
-    co_return tail(ledger_.departures(), known);
-}
-
-task<contact> supervised_job::locate(int rank) {
-    const name who{id_, rank};
-    if (rank < 0 || rank >= ledger_.size()) {
-        throw error(errc::addressee_unknown,
-                    fmt::format("there is no {}: its job has {} ranks", who, ledger_.size()), who);
-    }
-    const job_ledger::rank_record& record = ledger_.at(rank);
-    while (!record.contact && !record.departure) co_await sought_[rank].wait();
-    if (!record.departure) co_return *record.contact;
-    const departure& gone = ledger_.departures()[static_cast<std::size_t>(*record.departure)];
-    throw error(errc::peer_lost, fmt::format("peer {} {}", who, gone.how), who);
-}
-
 task<std::vector<rank_status>> supervised_job::status() {
     std::vector<rank_status> rows;
     rows.reserve(static_cast<std::size_t>(ledger_.size()));
-    scope surveys(rpc_->carrier().loop());
+    scope surveys(parts_.rpc->carrier().loop());
     for (int rank = 0; rank < ledger_.size(); ++rank) {
         rows.push_back(ledger_.status_of(rank));
         if (ledger_.at(rank).contact && !ledger_.at(rank).departure)
             surveys.spawn(survey(rows.back()));
     }
     co_await surveys.join();
-    for (auto& [rank, waiting] : registry_->waits_in(id_)) {
+    for (auto& [rank, waiting] : parts_.registry->waits_in(id_)) {
         rows[static_cast<std::size_t>(rank)].collective = std::move(waiting);
     }
     co_return rows;
 }
 
 task<> supervised_job::survey(rank_status& row) {
-    auto answer = co_await as_result(rpc_->call({id_, row.rank}, survey_rank{}, survey_patience));
+    auto answer =
+        co_await as_result(parts_.rpc->call({id_, row.rank}, survey_rank{}, survey_patience));
     row = ledger_.status_of(row.rank);
     if (answer) row.activity = std::move(*answer);
     if (answer.code() == errc::timed_out)
@@ -210,48 +189,62 @@ job_summary supervised_job::summary() const {
             .age = now() - started_at_.value_or(now())};
 }
 
-void supervised_job::on_join(int rank, contact own) {
-    registry_->on_join(own);
-    linked_.insert(rank);
-    ledger_.at(rank).contact = std::move(own);
-    announce(rank);
-}
-
 void supervised_job::on_event(const rank_event& event) {
     ledger_.record(event);
-    if (!event.cause.empty()) {
-        const name who{id_, event.rank};
-        // For the registry, a rank that joined goes when its link has been read to the end.
-        if (linked_.contains(event.rank)) {
-            rpc_->carrier().station().notice_departure(who, event.cause);
-        } else {
-            registry_->on_departure(who,
-                                    event.what != rank_event::kind::exited || event.value != 0);
-        }
-    }
-    announce(event.rank);
+    if (!event.cause.empty()) attendance_.on_end(event);
     changed_.notify_all();
 }
 
 void supervised_job::on_disconnect(int rank, bool said_goodbye) {
-    ledger_.record_departure(rank, said_goodbye ? "has left" : "has died");
-    registry_->on_departure({id_, rank}, !said_goodbye);
-    linked_.erase(rank);
-    if (linked_.empty()) changed_.notify_all();
-    announce(rank);
+    attendance_.on_disconnect(rank, said_goodbye);
+    if (!attendance_.has_links()) changed_.notify_all();
 }
 
-void supervised_job::on_cleared() {
-    is_cleared_ = true;
+void supervised_job::on_cleared(int daemon) {
+    uncleared_.erase(daemon);
     changed_.notify_all();
 }
 
-/// Wakes those who wait for the rank's address or for its departure, if it has either.
-void supervised_job::announce(int rank) {
-    const job_ledger::rank_record& record = ledger_.at(rank);
-    if (record.departure) departed_.notify_all();
-    if (!record.departure && !record.contact) return;
-    if (const auto entry = sought_.extract(rank)) entry.mapped().notify_all();
+/// Its ranks are killed by the keeper, or by the daemon itself once it finds that it is cut off.
+void supervised_job::on_host_lost(int daemon, const std::string& why) {
+    using kind = rank_event::kind;
+    if (is_finished_) return;
+    const auto& ranks_on = parts_.daemons->siting_of(id_).ranks_on;
+    if (!ranks_on.contains(daemon)) return;
+    const std::string how = "was lost: " + why;
+    for (const int rank : ranks_on.at(daemon)) {
+        const job_ledger::rank_record& record = ledger_.at(rank);
+        attendance_.on_disconnect(rank, false, how);
+        if (!record.end) {
+            on_event(record.process_id != 0
+                         ? rank_event{rank, kind::signalled, SIGKILL, how}
+                         : rank_event{rank, kind::failed_to_start, EHOSTDOWN, how});
+        } else if (!record.is_output_complete) {
+            lost_output_ = fmt::format("some output of rank {} may have been lost: {}", rank, why);
+        }
+        if (!record.is_output_complete) on_event({rank, kind::output_complete});
+    }
+    on_cleared(daemon);
+}
+
+void supervised_job::add_follower(int daemon) {
+    if (followers_.empty()) tasks_.spawn(tell_followers());
+    followers_.insert(daemon);
+    if (departures_told_ == 0) return;
+    note_departures so_far{id_, ledger_.departures()};
+    so_far.news.resize(departures_told_);
+    parts_.daemons->tell(std::set{daemon}, so_far);
+}
+
+task<> supervised_job::tell_followers() {
+    while (std::cmp_less(departures_told_, ledger_.size())) {
+        co_await attendance_.departures_after(departures_told_);
+        co_await sleep_for(departure_pause);
+        if (is_finished_) co_return;
+        const note_departures news{id_, tail(ledger_.departures(), departures_told_)};
+        parts_.daemons->tell(followers_, news);
+        departures_told_ += news.news.size();
+    }
 }
 
 }  // namespace sideband::launch

@@ -1,23 +1,30 @@
 #pragma once
 
 #include <optional>
-#include <unordered_map>
-#include <unordered_set>
+#include <set>
 #include <vector>
 
 #include <sideband/core/condition.hpp>
 
 #include "../iof/router.hpp"
-#include "../registry/server.hpp"
-#include "job_ledger.hpp"
+#include "attendance.hpp"
+#include "cluster.hpp"
 
 namespace sideband::launch {
+
+/// What the head lends to each of its jobs.
+struct head_parts {
+    oob::rpc* rpc;
+    iof::router* output;
+    registry::server* registry;
+    cluster* daemons;
+};
 
 /// One job at the head: applies the failure policy to its ledger, and answers those who wait on it.
 class supervised_job {
 public:
-    supervised_job(oob::rpc& over, iof::router& output, registry::server& shared, job_id id,
-                   job_spec spec, std::string host, std::optional<name> parent);
+    /// Its daemons have prepared it.
+    supervised_job(head_parts parts, job_id id, job_spec spec, std::optional<name> parent);
 
     /// From its creation until its result is known and its output written.
     task<> supervise();
@@ -27,16 +34,17 @@ public:
     task<> signal(int rank, int number);
     task<job_result> wait();
     task<std::vector<rank_event>> events_after(std::uint64_t known);
-    task<std::vector<departure>> departures_after(std::uint64_t known);
-    task<contact> locate(int rank);
     task<std::vector<rank_status>> status();
     [[nodiscard]] job_summary summary() const;
 
-    void on_join(int rank, contact own);
     void on_event(const rank_event& event);
     void on_disconnect(int rank, bool said_goodbye);
     void on_plea(int rank, int lost) { ledger_.record_plea(rank, lost); }
-    void on_cleared();
+    void on_cleared(int daemon);
+    void on_host_lost(int daemon, const std::string& why);
+
+    /// The daemon is told of each departure from now on, and of those so far.
+    void add_follower(int daemon);
 
     /// Ends it as a failure with no culprit, unless its result is already settled.
     void abort(std::string message);
@@ -48,6 +56,7 @@ public:
 
     /// Whether it is being, or was, brought down as a whole.
     [[nodiscard]] bool was_ended() const noexcept { return is_ending_; }
+    attendance& ranks() noexcept { return attendance_; }
     condition& changed() noexcept { return changed_; }
 
 private:
@@ -56,26 +65,27 @@ private:
     task<> survey(rank_status& row);
     void end_all(int signal);
     void check_rank(int rank) const;
-    void announce(int rank);
-    [[nodiscard]] time_point now() const noexcept { return rpc_->carrier().loop().now(); }
+    task<> tell_followers();
+    [[nodiscard]] bool is_cleared() const noexcept { return uncleared_.empty(); }
+    [[nodiscard]] time_point now() const noexcept { return parts_.rpc->carrier().loop().now(); }
 
-    oob::rpc* rpc_;
-    iof::router* output_;
-    registry::server* registry_;
+    head_parts parts_;
     job_id id_;
     job_spec spec_;
     std::optional<name> parent_;
     job_ledger ledger_;
+    attendance attendance_;
+    std::set<int> uncleared_;  ///< Daemons that still have something of it.
+    std::set<int> followers_;
+    std::size_t departures_told_ = 0;
     std::optional<time_point> started_at_;
     std::optional<job_result> verdict_;
-    int last_broadcast_ = 0;          ///< The last signal sent to all ranks.
-    std::unordered_set<int> linked_;  ///< Ranks that have joined, and whose links have not ended.
+    std::optional<std::string> lost_output_;
+    int last_broadcast_ = 0;  ///< The last signal sent to all ranks.
     bool is_ending_ = false;
-    bool is_cleared_ = false;
     bool is_finished_ = false;
     condition changed_;
-    condition departed_;
-    std::unordered_map<int, condition> sought_;  ///< Ranks whose address is being waited for.
+    scope tasks_;
 };
 
 }  // namespace sideband::launch

@@ -15,24 +15,16 @@ constexpr topic requests = make_topic(channel::service, tag());
 /// A server answers a cancellation at once, unless it has been stopped or cut off.
 constexpr duration withdrawal_patience = std::chrono::seconds(1);
 
-/// An `error` as it travels.
-struct fault {
-    bool is_system = false;
-    int code = 0;
-    std::string text;
-    std::optional<name> peer;
-
-    static fault from(const error& cause) {
-        return {cause.code().category() != error_category(), cause.code().value(), cause.what(),
-                cause.peer()};
-    }
-
-    [[nodiscard]] error to_error() const {
-        return {{code, is_system ? std::generic_category() : error_category()}, text, peer};
-    }
-};
-
 }  // namespace
+
+fault fault::from(const error& cause) {
+    return {cause.code().category() != error_category(), cause.code().value(), cause.what(),
+            cause.peer()};
+}
+
+error fault::to_error() const {
+    return {{code, is_system ? std::generic_category() : error_category()}, text, peer};
+}
 
 /// A call's entry in the table, for as long as it waits.
 struct rpc::pending_call {
@@ -139,6 +131,9 @@ task<message> rpc::exchange(header heading, buffer packed, duration limit, bool 
 }
 
 void rpc::transmit(const header& heading, buffer packed) {
+    const bool is_awaited =
+        heading.kind == kind::call || heading.kind == kind::cancel || heading.kind >= kind::reply;
+    if (tunnel_ && tunnel_(heading.destination, packed, is_awaited)) return;
     // Replies can wait to share a write. A process that makes a request may compute next.
     const bool is_answer = heading.kind >= kind::reply;
     auto sent = std::make_unique<outgoing>(
@@ -171,6 +166,10 @@ task<> rpc::dispatch_all() {
         auto arrived = co_await as_result(arrivals_.next());
         if (!arrived) break;
         const name neighbour = arrived->source();
+        if (arrived->size() == 0) {
+            serving_.spawn(see_departure(neighbour));
+            continue;
+        }
         try {
             dispatch(std::move(*arrived));
         } catch (const error& problem) {
@@ -181,27 +180,29 @@ task<> rpc::dispatch_all() {
     while (!calls_.empty()) calls_.begin()->second->end(endpoint_closed());
 }
 
-void rpc::dispatch(message arrived) {
-    if (arrived.size() == 0) {
-        serving_.spawn(see_departure(arrived.source()));
-        return;
-    }
+name rpc::accept(buffer packed) { return dispatch({name(), tag(), std::move(packed)}); }
+
+name rpc::dispatch(message arrived) {
     unpacker reader(arrived.bytes());
     auto heading = reader.next<header>();
     heading.command = {};  // It views bytes that are about to move.
     const ticket request{heading.source, heading.id};
-    if (heading.destination != endpoint_->id()) return relay(heading, std::move(arrived).release());
-
-    if (heading.kind == kind::cancel) {
+    if (!heading.destination.contains(endpoint_->id())) {
+        relay(heading, std::move(arrived).release());
+    } else if (heading.kind == kind::cancel) {
         if (const auto found = running_.find(request); found != running_.end())
             found->second->cancel();
     } else if (heading.kind < kind::reply) {
         fiber& started = serving_.spawn(handle(std::move(arrived)));
         if (heading.kind == kind::call) running_[request] = &started;
     } else if (const auto found = calls_.find(heading.id); found != calls_.end()) {
-        if (heading.kind == kind::reply) return found->second->end(std::move(arrived));
-        found->second->end(reader.next<fault>().to_error());
+        if (heading.kind == kind::reply) {
+            found->second->end(std::move(arrived));
+        } else {
+            found->second->end(reader.next<fault>().to_error());
+        }
     }
+    return heading.source;
 }
 
 void rpc::relay(const header& heading, buffer packed) {
@@ -219,7 +220,7 @@ void rpc::relay(const header& heading, buffer packed) {
 task<> rpc::handle(message arrived) {
     unpacker reader(arrived.bytes());
     const auto heading = reader.next<header>();
-    if (heading.kind == kind::lost) co_return forsake(heading.source);
+    if (heading.kind == kind::lost) co_return forsake(heading.source, loss_of(heading.source));
     if (heading.kind == kind::release) {
         held_.erase({heading.source, heading.id});
         co_return;
@@ -253,7 +254,7 @@ task<> rpc::see_departure(name gone) {
         for (const auto& [request, handler] : running_) note(request.first);
         for (const auto& [claim, kept] : held_) note(claim.first);
     }
-    for (const name each : cut_off) forsake(each);
+    for (const name each : cut_off) forsake(each, loss_of(each));
 
     // Those who talked through us have no link of their own that would tell them.
     for (const auto& [one, other] : std::vector(relayed_.begin(), relayed_.end())) {
@@ -264,17 +265,17 @@ task<> rpc::see_departure(name gone) {
     co_return;
 }
 
-/// Fails our calls to a process that is beyond reach, and ends what we do and hold for it.
-void rpc::forsake(name gone) {
+error rpc::loss_of(name gone) const {
+    const error* cause = endpoint_->station().roster().loss_of(next_hop(gone));
+    return cause != nullptr ? *cause : error(errc::peer_lost, to_string(gone) + " has gone", gone);
+}
+
+void rpc::forsake(name gone, const error& cause) {
     std::vector<pending_call*> stranded;
     for (const auto& [id, call] : calls_) {
         if (call->heading.destination == gone) stranded.push_back(call);
     }
-    for (pending_call* call : stranded) {
-        const error* cause = endpoint_->station().roster().loss_of(next_hop(gone));
-        call->end(cause != nullptr ? *cause
-                                   : error(errc::peer_lost, to_string(gone) + " has gone", gone));
-    }
+    for (pending_call* call : stranded) call->end(cause);
 
     const ticket first{gone, 0};
     const ticket last{gone, std::numeric_limits<std::uint64_t>::max()};

@@ -20,34 +20,48 @@ std::string to_string(const collective_wait& waiting) {
     return text;
 }
 
-task<std::vector<table_reference>> gatherings::arrive(int rank, arrive_request request) {
-    if (const auto loss = loss_in(request.members, request.kind)) throw error(*loss);
-    std::shared_ptr<gathering>& slot = open_[{request.members, request.number}];
+std::shared_ptr<gatherings::gathering> gatherings::open(const collective_id& id) {
+    std::shared_ptr<gathering>& slot = open_[id];
     if (!slot) {
         slot = std::make_shared<gathering>();
-        slot->members = std::move(request.members);
-        slot->number = request.number;
+        slot->id = id;
     }
-    const std::shared_ptr<gathering> joined = slot;
-    const std::uint64_t newest_known = request.newest_known;
-    joined->arrivals[rank] = std::move(request);
-    if (joined->arrivals.size() == size_of(joined->members)) {
-        try {
-            end(*joined, complete(*joined));
-        } catch (const error& failure) {
-            end(*joined, failure);
-        }
-    } else {
-        static_cast<void>(co_await as_result(joined->ended.wait()));
+    return slot;
+}
+
+task<std::vector<table_reference>> gatherings::arrive(int rank, arrive_request request) {
+    const std::shared_ptr<gathering> joined = open({job_, request.members, request.number});
+    joined->arrivals[rank] = {rank, request.kind, request.root, std::move(request.contribution)};
+    ++joined->direct_arrivals;
+    end_if_decided(*joined);
+    if (!joined->outcome) static_cast<void>(co_await as_result(joined->ended.wait()));
+    if (!joined->outcome) throw cancellation(to_string(give_up(joined->id, rank).value()) + ",");
+    co_return references_to(**joined->outcome, request.newest_known);
+}
+
+void gatherings::arrive_through(int deputy, report_arrivals report) {
+    if (report.arrivals.empty()) return;
+    const std::shared_ptr<gathering> joined = open(report.at);
+    joined->deputies.insert(deputy);
+    for (arrival& each : report.arrivals) joined->arrivals.emplace(each.rank, std::move(each));
+    end_if_decided(*joined);
+}
+
+std::optional<collective_wait> gatherings::give_up(const collective_id& at, int rank) {
+    const auto found = open_.find(at);
+    if (found == open_.end()) return std::nullopt;
+    found->second->given_up.insert(rank);
+    return wait_in(*found->second);
+}
+
+void gatherings::end_if_decided(gathering& open) {
+    if (const auto loss = loss_in(open)) return end(open, *loss);
+    if (open.arrivals.size() != size_of(open.id.members)) return;
+    try {
+        end(open, complete(open));
+    } catch (const error& failure) {
+        end(open, failure);
     }
-    if (!joined->outcome) {
-        joined->given_up.insert(rank);
-        throw cancellation(to_string(wait_in(*joined)) + ",");
-    }
-    std::vector<table_reference> tables;
-    for (const shelved_table& each : **joined->outcome)
-        tables.push_back(each->id <= newest_known ? table_reference{each->id} : *each);
-    co_return tables;
 }
 
 std::vector<shelved_table> gatherings::complete(const gathering& full) {
@@ -55,50 +69,61 @@ std::vector<shelved_table> gatherings::complete(const gathering& full) {
     std::vector<table::row> rows;
     for (const auto& [rank, each] : full.arrivals) {
         if (each.kind != first.kind || each.root != first.root) {
-            const auto describe = [](const arrive_request& call) {
+            const auto describe = [](const arrival& call) {
                 return call.kind == collective::broadcast
                            ? fmt::format("broadcast from rank {}", call.root)
                            : std::string(name_of(call.kind));
             };
             throw error(
                 errc::invalid_argument,
-                fmt::format("collective {} is {} on rank {}, but {} on rank {}", full.number,
+                fmt::format("collective {} is {} on rank {}, but {} on rank {}", full.id.number,
                             describe(first), first_rank, describe(each), rank));
         }
         if (gives_bytes(each, rank))
             rows.push_back({.rank = rank, .value = each.contribution.bytes()});
     }
-    if (first.kind == collective::fence) return modex_.seal(*shelf_, full.arrivals.size());
+    if (first.kind == collective::fence) return modex_.seal(*shelf_, full.direct_arrivals);
     if (rows.empty()) return {};
-    return {shelf_->shelve(rows, full.arrivals.size())};
+    return {shelf_->shelve(rows, full.direct_arrivals)};
 }
 
-void gatherings::end(gathering& open, result<std::vector<shelved_table>> outcome) {
-    if (outcome) latest_.erase(open.members);
-    if (outcome && !outcome->empty()) latest_[open.members] = *outcome;
-    open.outcome.emplace(std::move(outcome));
+void gatherings::end(gathering& open, outcome reached) {
+    if (!open.deputies.empty()) (*announce_)(open.deputies, conclude(open, reached));
+    if (reached) latest_.erase(open.id.members);
+    if (reached && !reached->empty()) latest_[open.id.members] = *reached;
+    open.outcome.emplace(std::move(reached));
     open.ended.notify_all();
-    open_.erase({open.members, open.number});
+    open_.erase(open.id);
 }
 
-void gatherings::depart(int rank, bool has_died) {
-    departures_.emplace_back(rank, has_died);
-    for (const auto& [place, each] : decltype(open_)(open_)) {
-        if (const auto loss = loss_in(each->members, each->arrivals.begin()->second.kind))
-            end(*each, *loss);
+conclusion gatherings::conclude(const gathering& open, const outcome& reached) {
+    if (!reached) return {open.id, oob::fault::from(reached.error())};
+    conclusion made{open.id};
+    // Every deputy has a part in every fence, and so has the layers of the last.
+    for (const shelved_table& each : *reached) {
+        const bool is_known = each->id <= newest_announced_;
+        made.tables.push_back(is_known ? table_reference{each->id} : shelf_->export_table(*each));
     }
+    if (open.kind() == collective::fence && !reached->empty())
+        newest_announced_ = reached->back()->id;
+    return made;
+}
+
+void gatherings::depart(int rank, std::string how) {
+    departures_.emplace_back(rank, std::move(how));
+    for (const auto& [id, each] : decltype(open_)(open_)) end_if_decided(*each);
 }
 
 /// Always the first member to have gone, so that late arrivals get the same error.
-std::optional<error> gatherings::loss_in(const group& members, collective kind) const {
-    const auto first =
-        std::ranges::find_if(departures_, [&](auto& each) { return members.contains(each.first); });
+std::optional<error> gatherings::loss_in(const gathering& open) const {
+    const auto first = std::ranges::find_if(
+        departures_, [&](auto& each) { return open.id.members.contains(each.first); });
     if (first == departures_.end()) return std::nullopt;
     const name gone{job_, first->first};
-    return error(errc::peer_lost,
-                 fmt::format("the {} cannot end: peer {} has {}", name_of(kind), gone,
-                             first->second ? "died" : "left"),
-                 gone);
+    return error(
+        errc::peer_lost,
+        fmt::format("the {} cannot end: peer {} {}", name_of(open.kind()), gone, first->second),
+        gone);
 }
 
 std::size_t gatherings::size_of(const group& members) const noexcept {
@@ -106,9 +131,9 @@ std::size_t gatherings::size_of(const group& members) const noexcept {
 }
 
 collective_wait gatherings::wait_in(const gathering& open) const {
-    collective_wait waiting{std::string(name_of(open.arrivals.begin()->second.kind)), open.number};
+    collective_wait waiting{std::string(name_of(open.kind())), open.id.number};
     for (int rank = 0; rank < size_; ++rank) {
-        if (open.members.contains(rank) && !open.arrivals.contains(rank))
+        if (open.id.members.contains(rank) && !open.arrivals.contains(rank))
             waiting.missing.push_back(rank);
     }
     return waiting;
@@ -117,7 +142,7 @@ collective_wait gatherings::wait_in(const gathering& open) const {
 std::map<int, collective_wait> gatherings::waits() const {
     std::map<int, collective_wait> by_rank;
     for (const auto& [place, each] : open_) {
-        if (!each->ended.has_waiters()) continue;
+        if (each->given_up.size() == each->arrivals.size()) continue;
         const collective_wait waiting = wait_in(*each);
         for (const auto& [rank, request] : each->arrivals) {
             if (!each->given_up.contains(rank)) by_rank[rank] = waiting;

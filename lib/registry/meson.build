@@ -3,6 +3,7 @@ library_sources += files(
   'board.cpp',
   'client.cpp',
   'collective_client.cpp',
+  'deputy.cpp',
   'entry.cpp',
   'entry_set.cpp',
   'gatherings.cpp',

@@ -12,11 +12,12 @@ class participant {
     std::shared_ptr<void> own_server_;
 
 public:
-    participant(server_link to, const std::string& shared_directory,
+    /// Collectives go to `gatherer`: the server, or its deputy on this host.
+    participant(server_link to, name gatherer, const std::string& shared_directory,
                 std::shared_ptr<void> own_server = nullptr)
         : own_server_(std::move(own_server)),
           link(to),
-          collectives(to, shared_directory),
+          collectives({to.rpc, gatherer}, shared_directory),
           modex(to) {}
 
     server_link link;

@@ -9,6 +9,7 @@
 
 #include <sideband/oob/rpc.hpp>
 #include <sideband/registry/batch.hpp>
+#include <sideband/registry/collective_wait.hpp>
 #include <sideband/registry/group.hpp>
 #include <sideband/registry/trigger.hpp>
 
@@ -164,8 +165,53 @@ struct arrive_request {
     std::uint64_t newest_known = 0;  ///< The reply gives only the ids of layers up to this one.
 };
 
+/// A collective is known by its job, its group and its number in that group.
+struct collective_id {
+    job_id job = 0;
+    group members;
+    std::uint64_t number = 0;
+
+    friend bool operator==(const collective_id&, const collective_id&) = default;
+    friend std::strong_ordering operator<=>(const collective_id&, const collective_id&) = default;
+};
+
+// Between the server and its `deputy` on each other host.
+
+struct arrival {
+    int rank = 0;
+    collective kind = collective::barrier;
+    int root = 0;
+    buffer contribution;
+};
+
+struct report_arrivals {
+    static constexpr std::string_view command = "collective.arrivals";
+    using reply = void;
+
+    collective_id at;
+    std::vector<arrival> arrivals;
+};
+
+/// A rank no longer waits. Gives what it was waiting for, unless the collective has ended.
+struct give_up_request {
+    static constexpr std::string_view command = "collective.give_up";
+    using reply = std::optional<collective_wait>;
+
+    collective_id at;
+    int rank = 0;
+};
+
+struct conclusion {
+    static constexpr std::string_view command = "collective.conclusion";
+    using reply = void;
+
+    collective_id at;
+    std::optional<oob::fault> failure;
+    std::vector<table_reference> tables;  ///< With no bytes, if the last fence had it too.
+};
+
 /// Whether `rank`'s contribution is part of the result.
-inline bool gives_bytes(const arrive_request& call, int rank) noexcept {
+inline bool gives_bytes(const auto& call, int rank) noexcept {
     return call.kind == collective::allgather ||
            (call.kind == collective::broadcast && rank == call.root);
 }

@@ -14,16 +14,24 @@ constexpr duration tool_patience = std::chrono::seconds(2);
 
 }  // namespace
 
-server::server(oob::rpc& over, std::string shared_directory)
+server::server(oob::rpc& over, std::string shared_directory, announcer announce)
     : rpc_(&over),
       store_(*over.carrier().loop().settings().registry_limit),
-      shelf_(over.carrier().loop().backend(), std::move(shared_directory)) {
+      shelf_(over.carrier().loop().backend(), std::move(shared_directory)),
+      announce_(std::move(announce)) {
     serve_store(over, store_, tools_,
                 [this](job_id job) { return jobs_.contains(job) && jobs_.at(job)->is_running; });
     over.serve<commit_request>(
         [this](name rank, const commit_request& request) { commit(rank, request); });
     over.serve<arrive_request>(
         [this](name rank, arrive_request request) { return arrive(rank, std::move(request)); });
+    over.serve<report_arrivals>([this](name deputy, report_arrivals report) {
+        gatherings& collectives = job_of({report.at.job, any_rank})->collectives;
+        collectives.arrive_through(deputy.rank, std::move(report));
+    });
+    over.serve<give_up_request>([this](name /*deputy*/, const give_up_request& request) {
+        return job_of({request.at.job, any_rank})->collectives.give_up(request.at, request.rank);
+    });
     over.serve<size_request>([this](name /*client*/, size_request request) {
         return static_cast<int>(job_of(request.of)->ranks.size());
     });
@@ -44,7 +52,7 @@ std::shared_ptr<server::job_record> server::job_of(name process) const {
 }
 
 void server::begin_job(job_id job, int size) {
-    jobs_[job] = std::make_shared<job_record>(job, size, shelf_);
+    jobs_[job] = std::make_shared<job_record>(job, size, shelf_, announce_);
 }
 
 void server::advance(name rank, job_record::stage to) {
@@ -63,11 +71,11 @@ void server::on_join(const contact& rank) {
     advance(rank.who, job_record::stage::joined);
 }
 
-void server::on_departure(name rank, bool has_died) {
+void server::on_departure(name rank, bool has_died, std::string_view how) {
     job_record& job = *job_of(rank);
     if (job.ranks.at(static_cast<std::size_t>(rank.rank)) == job_record::stage::gone) return;
     advance(rank, job_record::stage::gone);
-    job.collectives.depart(rank.rank, has_died);
+    job.collectives.depart(rank.rank, std::string(has_died ? how : "has left"));
     publish(rank, departure_key, !has_died);
 }
 

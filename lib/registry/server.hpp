@@ -15,15 +15,16 @@ namespace sideband::registry {
 class server {
 public:
     /// Large tables go in `shared_directory`, if there is one.
-    server(oob::rpc& over, std::string shared_directory);
+    server(oob::rpc& over, std::string shared_directory, announcer announce = {});
     server(server&&) = delete;
     ~server();
 
     void begin_job(job_id job, int size);
     void on_join(const contact& rank);
 
-    /// Only the first report of a rank counts. It must follow all of that rank's requests.
-    void on_departure(name rank, bool has_died);
+    /// Only the first report of a rank counts. It must follow all of that rank's requests. `how` it
+    /// died is for errors.
+    void on_departure(name rank, bool has_died, std::string_view how = "has died");
 
     /// Drops the job's segment. Its modex stays readable until it is forgotten.
     void end_job(job_id job);
@@ -36,8 +37,8 @@ public:
 
 private:
     struct job_record {
-        job_record(job_id id, int count, table_shelf& shelf)
-            : collectives(id, count, shelf), ranks(static_cast<std::size_t>(count)) {}
+        job_record(job_id id, int count, table_shelf& shelf, const announcer& announce)
+            : collectives(id, count, shelf, announce), ranks(static_cast<std::size_t>(count)) {}
 
         enum class stage : std::uint8_t { absent, joined, gone };
 
@@ -59,6 +60,7 @@ private:
     store store_;
     tool_watches tools_;
     table_shelf shelf_;
+    announcer announce_;
     std::map<job_id, std::shared_ptr<job_record>> jobs_;
 };
 

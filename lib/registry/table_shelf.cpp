@@ -8,23 +8,40 @@
 
 namespace sideband::registry {
 
+std::vector<table_reference> references_to(const std::vector<shelved_table>& tables,
+                                           std::uint64_t newest_known) {
+    std::vector<table_reference> references;
+    references.reserve(tables.size());
+    for (const shelved_table& each : tables)
+        references.push_back(each->id <= newest_known ? table_reference{each->id} : *each);
+    return references;
+}
+
 shelved_table table_shelf::shelve(std::span<const table::row> rows, std::size_t readers) {
+    const buffer block = table::build(rows);
+    return shelve({.id = ++last_id_, .bytes = {block.begin(), block.end()}}, readers);
+}
+
+shelved_table table_shelf::shelve(table_reference whole, std::size_t readers) {
     // Below this, mapping a file costs a rank more than receiving a copy does.
     constexpr std::size_t worth_sharing = std::size_t{16} << 10U;
-    const buffer block = table::build(rows);
-    auto made = std::make_unique<table_reference>(table_reference{.id = ++last_id_});
-    if (block.size() < worth_sharing || readers == 1 || directory_.empty()) {
-        made->bytes.assign(block.begin(), block.end());
-        return made;
-    }
-    made->path = fmt::format("{}/table-{}", directory_, made->id);
+    if (whole.bytes.size() < worth_sharing || readers <= 1 || directory_.empty())
+        return std::make_shared<const table_reference>(std::move(whole));
     io::host& host = backend_->host();
-    shelved_table shelved(made.release(), [&host](const table_reference* done) {
-        host.remove(done->path);
-        delete done;
-    });
-    host.write_file(shelved->path, block.bytes());
+    shelved_table shelved(
+        new table_reference{whole.id, fmt::format("{}/table-{}", directory_, whole.id)},
+        [&host](const table_reference* done) {
+            host.remove(done->path);
+            delete done;
+        });
+    host.write_file(shelved->path, whole.bytes);
     return shelved;
+}
+
+table_reference table_shelf::export_table(const table_reference& shelved) const {
+    if (shelved.path.empty()) return shelved;
+    const shared_bytes block = backend_->host().map_file(shelved.path);
+    return {.id = shelved.id, .bytes = {block.begin(), block.end()}};
 }
 
 std::vector<shelved_table> fence_layers::seal(table_shelf& shelf, std::size_t readers) {

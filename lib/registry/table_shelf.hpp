@@ -19,7 +19,11 @@ namespace sideband::registry {
 /// A table that ranks can read for as long as this lives.
 using shelved_table = std::shared_ptr<const table_reference>;
 
-/// Where the server leaves tables for the ranks of its host.
+/// What a rank is told of `tables`, if it has those up to `newest_known`.
+std::vector<table_reference> references_to(const std::vector<shelved_table>& tables,
+                                           std::uint64_t newest_known);
+
+/// Where the server, or a deputy, leaves tables for the ranks of its host.
 class table_shelf {
 public:
     /// With no `directory`, every table travels in the replies.
@@ -31,8 +35,14 @@ public:
         if (!directory_.empty()) backend_->host().remove(board_path(directory_, job));
     }
 
-    /// `readers` is how many ranks will want it.
+    /// `readers` is how many of this host's ranks will want it.
     shelved_table shelve(std::span<const table::row> rows, std::size_t readers);
+
+    /// The same for one that `export_table` gave on another host.
+    shelved_table shelve(table_reference whole, std::size_t readers);
+
+    /// With its bytes, and no path.
+    [[nodiscard]] table_reference export_table(const table_reference& shelved) const;
 
 private:
     io::backend* backend_;

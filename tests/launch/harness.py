@@ -162,7 +162,9 @@ class Case(unittest.TestCase):
         self.runtime = self.directory / "run"
         self.runtime.mkdir()
         self.environment = {
-            name: value for name, value in os.environ.items() if not name.startswith("SIDEBAND_")
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("SIDEBAND_", "SLURM_", "PBS_"))
         }
         self.environment["SIDEBAND_RUNTIME_DIR"] = str(self.runtime)
 

@@ -176,6 +176,19 @@ sb::task<> idle(sb::node& self) {
     co_await sb::sleep_for(10min);
 }
 
+/// Rank 1's host falls silent while the others wait for it. They then carry on among themselves.
+sb::task<> outlive_host(sb::node& self) {
+    co_await all_pairs(self);
+    co_await self.barrier();
+    say("ready");
+    if (self.rank() == 1) ::pause();
+    expect_error(co_await sb::as_result(self.barrier()), sb::errc::peer_lost, "host b");
+    expect_loss(co_await sb::as_result(self.recv(self.peer(1), never_sent)), self.peer(1));
+    const auto all = co_await self.allgather("x", sb::group(0, 2, 3));
+    expect(all.size() == 3);
+    say("survived");
+}
+
 sb::task<> family(sb::node& self) {
     if (const auto parent = self.parent()) {
         co_await self.send(*parent, greeting, "");
@@ -215,6 +228,7 @@ sb::task<> as_rank(sb::node& self, std::string_view name) {
         {"forks", forks},
         {"stuck", stuck},
         {"idle", idle},
+        {"outlive_host", outlive_host},
         {"family", family},
         {"abandons_child", abandons_child},
         {"alone", alone}};

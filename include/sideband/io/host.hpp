@@ -36,6 +36,12 @@ struct terminal_size {
     std::uint16_t columns = 0;
 };
 
+/// What a keeper answers for.
+enum class custody : std::uint8_t {
+    descendants,  ///< All below its children too, wherever they go.
+    groups,       ///< Only its children's process groups, and only until they are disowned.
+};
+
 enum class cpu_group : std::uint8_t { core, numa };
 
 /// The backend's files, signals and child processes. Calls that give no `status` throw.
@@ -122,8 +128,8 @@ public:
 
     // Child processes.
 
-    /// `scratch_directory` is removed if this process dies while the keeper lives.
-    virtual std::unique_ptr<keeper> start_keeper(loop& on,
+    /// `scratch_directory`, unless empty, is removed if this process dies while the keeper lives.
+    virtual std::unique_ptr<keeper> start_keeper(loop& on, custody over,
                                                  const std::string& scratch_directory) = 0;
 
 protected:

@@ -36,7 +36,7 @@ struct child_event {
 };
 
 /// Starts child processes, each in a process group of its own, and sees to it that neither they nor
-/// their descendants outlive it or this process, however either ends.
+/// the rest of its `custody` outlive it or this process, however either ends.
 ///
 /// Requests take effect in order, and cannot be cancelled once begun.
 class keeper {
@@ -55,6 +55,10 @@ public:
     /// Kills what is left of their groups, and forgets them. Descendants that have left those
     /// groups are killed whenever no child remains.
     virtual task<> release(std::vector<child_id> children) = 0;
+
+    /// With `custody::groups`, lets a child outlive us. Until then it is reported and signalled as
+    /// before.
+    virtual task<> disown(child_id child) = 0;
 
     /// One or more. Fails with `peer_lost` if the keeper was killed, and its children with it.
     virtual task<std::vector<child_event>> events() = 0;

@@ -13,6 +13,7 @@
 #include <sideband/core/name.hpp>
 #include <sideband/core/time.hpp>
 #include <sideband/io/host.hpp>
+#include <sideband/launch/hosts.hpp>
 
 namespace sideband {
 
@@ -66,8 +67,8 @@ public:
     [[nodiscard]] int checked_size() const;
 
     auto fields() {
-        return std::tie(programs, keep_going, grace, timeout, bind_to, input_rank, merge_stderr,
-                        output_terminal, error_terminal);
+        return std::tie(programs, keep_going, grace, timeout, map_by, per_host, bind_to, input_rank,
+                        merge_stderr, output_terminal, error_terminal);
     }
 
     std::vector<program> programs;
@@ -80,6 +81,11 @@ public:
     duration grace = std::chrono::seconds(2);
 
     std::optional<duration> timeout;
+
+    /// How ranks go to the launcher's hosts, as for `map_ranks`.
+    mapping map_by = mapping::slot;
+    int per_host = 0;
+
     binding bind_to = binding::none;
 
     /// The rank whose standard input can be pushed to, or `any_rank`. Others read /dev/null.

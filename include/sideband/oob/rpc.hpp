@@ -6,7 +6,9 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
+#include <string>
 #include <string_view>
 #include <type_traits>
 #include <unordered_map>
@@ -25,6 +27,17 @@ template <class T>
 concept command = requires {
     { T::command } -> std::convertible_to<std::string_view>;
     typename T::reply;
+};
+
+/// An `error` as it travels.
+struct fault {
+    bool is_system = false;
+    int code = 0;
+    std::string text;
+    std::optional<name> peer;
+
+    static fault from(const error& cause);
+    [[nodiscard]] error to_error() const;
 };
 
 class rpc;
@@ -62,6 +75,11 @@ public:
     /// Gives the neighbour that is next on the way to a destination.
     using routing = std::function<name(name)>;
 
+    /// Another way than the endpoint's links, which keeps order and loses nothing unless `forsake`
+    /// says so. It takes `packed` and gives true, or leaves it. `is_awaited` if someone waits on
+    /// it.
+    using tunnel = std::function<bool(name destination, buffer& packed, bool is_awaited)>;
+
     /// With no `next_hop`, every destination is a neighbour.
     explicit rpc(endpoint& over, routing next_hop = {});
     rpc(rpc&&) = delete;
@@ -91,6 +109,20 @@ public:
         const header heading = start(kind::notice, server, Request::command);
         transmit(heading, pack(heading, request));
     }
+
+    /// The same as bytes, which each process of `servers` may be given through a tunnel.
+    template <command Request>
+    [[nodiscard]] buffer pack_notice(name servers, const Request& request) {
+        return pack(start(kind::notice, servers, Request::command), request);
+    }
+
+    void use_tunnel(tunnel way) { tunnel_ = std::move(way); }
+
+    /// Takes what has come through a tunnel, and gives its first sender.
+    name accept(buffer packed);
+
+    /// Fails our calls to a process that is beyond reach, and ends what we do and hold for it.
+    void forsake(name gone, const error& cause);
 
     /// `handler(name client, Request)` gives the reply, or a task of it. It stays until the end.
     template <command Request, class Handler>
@@ -180,16 +212,17 @@ private:
     task<> see_off(header heading, send_request sending);
     void bounce(const header& heading, const error& cause);
     task<> dispatch_all();
-    void dispatch(message arrived);
+    name dispatch(message arrived);
     void relay(const header& heading, buffer packed);
     task<> handle(message arrived);
     task<> see_departure(name gone);
-    void forsake(name gone);
+    [[nodiscard]] error loss_of(name gone) const;
     [[nodiscard]] name next_hop(name destination) const;
     const std::any* find_held(name client, lease::id_type id) const;
 
     endpoint* endpoint_;
     routing next_hop_;
+    tunnel tunnel_;
     std::shared_ptr<rpc*> anchor_;  ///< Lets leases outlive this.
     std::uint64_t last_id_ = 0;
     std::unordered_map<std::uint64_t, pending_call*> calls_;

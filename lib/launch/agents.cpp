@@ -1,0 +1,178 @@
+#include "agents.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <csignal>
+
+#include <fmt/format.h>
+
+#include <sideband/core/text.hpp>
+#include <sideband/io/signals.hpp>
+#include <sideband/io/timers.hpp>
+
+namespace sideband::launch {
+namespace {
+
+constexpr duration agent_grace = std::chrono::seconds(1);
+constexpr std::size_t most_kept = 4096;
+constexpr std::size_t last_lines = 3;
+
+std::string quote_for_shell(const std::string& word) {
+    const bool is_plain = std::ranges::all_of(word, [](unsigned char letter) {
+        return std::isalnum(letter) != 0 ||
+               std::string_view("/._-+,:").find(static_cast<char>(letter)) !=
+                   std::string_view::npos;
+    });
+    if (is_plain && !word.empty()) return word;
+    std::string quoted = "'";
+    for (const char letter : word) quoted += letter == '\'' ? R"('\'')" : std::string(1, letter);
+    return quoted + "'";
+}
+
+std::string describe_end(const io::child_event& end, const io::child_spec& spec) {
+    using enum io::child_event::kind;
+    if (end.what == exited) return fmt::format("exited with status {}", end.value);
+    if (end.what == signalled)
+        return fmt::format("was killed by signal {} ({})", end.value, io::signal_name(end.value));
+    return fmt::format(
+        "could not start: {}: {}",
+        end.what == cannot_enter ? "cannot enter " + spec.directory : spec.command[0],
+        std::generic_category().message(end.value));
+}
+
+/// For what fails only if the agent or its keeper has gone, which is reported anyway.
+task<> regardless(task<> work) { static_cast<void>(co_await as_result(std::move(work))); }
+
+}  // namespace
+
+std::vector<std::string> agent_command(const tree_rules& rules, const host_entry& host) {
+    if (rules.agent.empty() && rules.is_in_slurm) {
+        // Steps must overlap, since one may start another and ranks may want their own.
+        return {"srun",
+                "--nodes=1",
+                "--ntasks=1",
+                "--nodelist=" + host.name,
+                "--overlap",
+                "--whole",
+                "--cpu-bind=none",
+                "--mpi=none",
+                "--quiet",
+                "--export=ALL",
+                "--",
+                rules.daemon_program,
+                "daemon"};
+    }
+    std::vector<std::string> words = rules.agent;
+    if (words.empty()) words = {"ssh", "-x", "-T", "-o", "BatchMode=yes"};
+    if (host.port != 0) words.insert(words.end(), {"-p", std::to_string(host.port)});
+    words.insert(words.end(), {host.user.empty() ? host.name : host.user + '@' + host.name,
+                               quote_for_shell(rules.daemon_program), "daemon"});
+    return words;
+}
+
+task<std::string> agents::run(host_entry host, bootstrap orders) {
+    const int daemon = orders.number;
+    const io::child_spec spec{.command = agent_command(orders.rules, host),
+                              .environment = loop_->backend().environment(),
+                              .directory = orders.rules.directory,
+                              .origin = orders.rules.directory};
+    process& agent = running_[daemon];
+    agent.host = host.name;
+    const result<> attended = co_await as_result(attend(agent, spec, std::move(orders)));
+    std::string how = attended ? describe_end(agent.end.value(), spec) + last_words(daemon)
+                               : fmt::format("could not start: {}", attended.error().what());
+    running_.erase(daemon);
+    co_return how;
+}
+
+task<> agents::attend(process& agent, io::child_spec spec, bootstrap orders) {
+    io::backend& backend = loop_->backend();
+    if (!keeper_) {
+        keeper_ = backend.host().start_keeper(*loop_, io::custody::groups, "");
+        tasks_.spawn(follow());
+    }
+    const auto [our_input, its_input] = backend.host().make_pipe(io::interest::write);
+    io::file input(backend, {our_input}, "an agent's input");
+    io::descriptor in(backend, its_input);
+    const auto [our_output, its_output] = backend.host().make_pipe(io::interest::read);
+    io::file output(backend, {our_output}, "an agent's output");
+    io::descriptor out(backend, its_output);
+
+    const std::array streams{in.number(), out.number(), out.number()};
+    co_await keeper_->spawn(static_cast<io::child_id>(orders.number), spec, streams);
+    in.close();
+    out.close();
+    scope streams_moving(*loop_);
+    streams_moving.spawn(regardless(write_bootstrap(std::move(input), std::move(orders))));
+    streams_moving.spawn(listen(agent, output));
+    while (!agent.end) co_await agent.ended.wait();
+    // Not to the end of the stream, which whatever it left behind may hold open.
+    constexpr int reads_in_a_full_pipe = 16;
+    for (int i = 0; i < reads_in_a_full_pipe && hear(agent, output).value != 0; ++i) {
+    }
+}
+
+task<> agents::listen(process& agent, io::file& output) {
+    for (io::status got{.value = 1}; got.value != 0;) {
+        got = co_await io::retry(
+            output.number(), io::interest::read, [&] { return hear(agent, output); },
+            io::first_try::next_turn);
+    }
+}
+
+io::status agents::hear(process& agent, io::file& output) {
+    std::array<std::byte, most_kept> room;
+    const io::status got = output.try_read(room);
+    const std::string_view text = to_text(bytes_view(room).first(got.value));
+    for (const std::string_view line : detail::split(text, '\n'))
+        loop_->log(layer::launch, log_level::warn, "{}: {}", agent.host, line);
+    agent.printed += text;
+    agent.printed.erase(0, std::max(agent.printed.size(), most_kept) - most_kept);
+    return got;
+}
+
+std::string agents::last_words(int daemon) const {
+    const auto found = running_.find(daemon);
+    if (found == running_.end()) return "";
+    const std::vector<std::string_view> lines = detail::split(found->second.printed, '\n');
+    const auto last = std::span(lines).last(std::min(lines.size(), last_lines));
+    return last.empty() ? "" : fmt::format(": {}", fmt::join(last, " | "));
+}
+
+task<> agents::follow() {
+    using enum io::child_event::kind;
+    const auto finish = [](process& agent, const io::child_event& how) {
+        agent.end = how;
+        agent.ended.notify_all();
+    };
+    for (;;) {
+        const auto batch = co_await as_result(keeper_->events());
+        if (!batch) break;
+        for (const io::child_event& each : *batch) {
+            const auto found = running_.find(static_cast<int>(each.child));
+            if (found != running_.end() && each.what != started && each.what != group_empty)
+                finish(found->second, each);
+        }
+    }
+    // The keeper was killed, and they can no longer be watched.
+    for (auto& [daemon, each] : running_) finish(each, {.what = signalled, .value = SIGKILL});
+}
+
+void agents::disown(int daemon) {
+    if (is_running(daemon))
+        tasks_.spawn(regardless(keeper_->disown(static_cast<io::child_id>(daemon))));
+}
+
+void agents::end(int daemon) {
+    if (is_running(daemon)) tasks_.spawn(regardless(kill_soon(daemon)));
+}
+
+task<> agents::kill_soon(int daemon) {
+    const std::vector<io::child_id> child{static_cast<io::child_id>(daemon)};
+    co_await keeper_->signal(child, SIGTERM);
+    co_await keeper_->signal(child, SIGCONT);
+    co_await sleep_for(agent_grace);
+    co_await keeper_->signal(child, SIGKILL);
+}
+
+}  // namespace sideband::launch

@@ -1,0 +1,109 @@
+#include "remote_daemon.hpp"
+
+#include <map>
+#include <memory>
+
+#include <sodium.h>
+
+#include "../iof/remote_hub.hpp"
+#include "../registry/deputy.hpp"
+#include "daemon.hpp"
+#include "owned_session.hpp"
+#include "uplink.hpp"
+
+namespace sideband::launch {
+namespace {
+
+/// Tells a host's ranks of their job's departures, which it asks the head for only once.
+class departure_relay {
+public:
+    explicit departure_relay(oob::rpc& over) : rpc_(&over) {
+        over.serve<fetch_departures>(
+            [this](name /*rank*/, fetch_departures request) { return fetch(request); });
+        over.serve<note_departures>([this](name /*head*/, const note_departures& note) {
+            feed& known = jobs_.at(note.job);
+            known.departures.insert(known.departures.end(), note.news.begin(), note.news.end());
+            known.grown.notify_all();
+        });
+    }
+
+    void forget_job(job_id job) { jobs_.erase(job); }
+
+private:
+    struct feed {
+        std::vector<departure> departures;
+        condition grown;
+    };
+
+    task<std::vector<departure>> fetch(fetch_departures request) {
+        if (!jobs_.contains(request.job)) rpc_->notify(head_name, follow_departures{request.job});
+        while (jobs_[request.job].departures.size() <= request.known)
+            co_await jobs_[request.job].grown.wait();
+        co_return tail(jobs_[request.job].departures, request.known);
+    }
+
+    oob::rpc* rpc_;
+    std::map<job_id, feed> jobs_;
+};
+
+/// The parts of a daemon on another host than the head's.
+class remote_daemon final : outpost {
+public:
+    remote_daemon(io::loop& loop, const bootstrap& orders)
+        : session_(loop, orders.number, orders.secret_material.bytes()),
+          endpoint_(loop, daemon_name(orders.number), session_.read_secret(loop),
+                    session_.daemon().addresses),
+          rpc_(endpoint_),
+          uplink_(rpc_, session_, orders),
+          hub_(rpc_, head_name),
+          streams_(loop, hub_),
+          departures_(rpc_),
+          collectives_(rpc_, head_name, session_.directory,
+                       [this](const registry::collective_id& each) { reach(milestone_of(each)); }),
+          ranks_(std::in_place, daemon_parts{&rpc_, &streams_, session_.directory, this}) {}
+
+    task<> run() {
+        const result<> served = co_await as_result(uplink_.run());
+        ranks_.reset();
+        co_await shield(uplink_.await_departures());
+        served.throw_if_failed();
+    }
+
+private:
+    /// The tree knows which hosts a job has, but not which of them a group has.
+    static milestone milestone_of(const registry::collective_id& collective) {
+        if (collective.members.is_subset()) return {};
+        return {collective.job, milestone::kind::collective, collective.number};
+    }
+
+    void begin_job(job_id job, const std::vector<int>& ranks) override {
+        collectives_.begin_job(job, ranks);
+    }
+
+    void forget_job(job_id job) override {
+        collectives_.forget_job(job);
+        departures_.forget_job(job);
+    }
+
+    void reach(const milestone& point) override { uplink_.reach(point); }
+
+    owned_session session_;
+    endpoint endpoint_;
+    oob::rpc rpc_;
+    uplink uplink_;
+    iof::daemon_hub hub_;
+    iof::client streams_;
+    departure_relay departures_;
+    registry::deputy collectives_;
+    std::optional<daemon> ranks_;
+};
+
+}  // namespace
+
+task<> serve_as_daemon(io::loop& loop, bootstrap orders) {
+    const auto self = std::make_unique<remote_daemon>(loop, orders);
+    ::sodium_memzero(orders.secret_material.data(), orders.secret_material.size());
+    co_await self->run();
+}
+
+}  // namespace sideband::launch

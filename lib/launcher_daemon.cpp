@@ -1,0 +1,49 @@
+#include <csignal>
+
+#include <unistd.h>
+
+#include <sideband/core/combine.hpp>
+#include <sideband/io/signals.hpp>
+#include <sideband/launch/daemon.hpp>
+
+#include "launch/remote_daemon.hpp"
+
+namespace sideband::launch {
+namespace {
+
+task<> await_order_to_end(io::signal_stream& signals) {
+    // Our standard error leads to the parent, which we may outlive.
+    for (int number = SIGPIPE; number == SIGPIPE;) number = co_await signals.next();
+}
+
+task<> serve_until_signalled(io::loop& loop, bootstrap orders) {
+    static constexpr std::array watched{SIGTERM, SIGINT, SIGHUP, SIGPIPE};
+    io::signal_stream signals(loop, watched);
+    task<> serving = serve_as_daemon(loop, std::move(orders));
+    co_await race(std::move(serving), await_order_to_end(signals));
+}
+
+}  // namespace
+
+void run_daemon() {
+    // A loop's settings are fixed when it is made, and ours come with the orders.
+    bootstrap orders = [] {
+        io::loop early;
+        return early.run(
+            read_bootstrap(io::file::borrow(early.backend(), STDIN_FILENO, io::interest::read)));
+    }();
+    std::unique_ptr<io::backend> backend = io::make_uring_backend();
+    settings chosen;
+    for (const auto& [setting, text] : orders.rules.settings) chosen.set(setting, text);
+    // This host knows its own interfaces and directories best.
+    settings own;
+    own.read_environment(backend->environment());
+    for (const any_setting* each : own.all()) {
+        if (each->is_set()) chosen.set(each->name(), each->text());
+    }
+    chosen.spin = duration::zero();
+    io::loop loop(std::move(backend), chosen);
+    loop.run(serve_until_signalled(loop, std::move(orders)));
+}
+
+}  // namespace sideband::launch
