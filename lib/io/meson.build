@@ -11,6 +11,7 @@ library_sources += files(
   'loop.cpp',
   'signals.cpp',
   'simulated_backend.cpp',
+  'simulated_host.cpp',
   'simulated_network.cpp',
   'socket.cpp',
   'spawn.cpp',

@@ -17,7 +17,8 @@ std::size_t total_size(std::span<const Span> spans) {
 status simulated_network::listen(const address& where, socket_options /*options*/) {
     address bound = where;
     if (bound.is_ip() && bound.port == 0) bound.port = next_port_++;
-    if (find_listener(bound) != nullptr) return {.error = EADDRINUSE};
+    if (!listening_at_.emplace(to_string(bound), next_descriptor_).second)
+        return {.error = EADDRINUSE};
     listeners_[next_descriptor_].where = bound;
     return {.value = static_cast<std::size_t>(next_descriptor_++)};
 }
@@ -27,6 +28,7 @@ status simulated_network::accept(int listener) {
     auto& backlog = listeners_.at(listener).backlog;
     const status accepted = open(backlog.front(), 1);
     backlog.pop_front();
+    changed_.push_back(listener);
     return accepted;
 }
 
@@ -34,20 +36,33 @@ status simulated_network::connect(const address& to, socket_options /*options*/)
     auto link = std::make_shared<connection>();
     link->opens = never;
     if (std::ranges::find(silenced_, to) != silenced_.end()) return open(link, 0);
-    if (listening* target = find_listener(to)) {
-        link->opens = after_delay();
-        target->backlog.push_back(link);
+    if (const auto target = listening_at_.find(to_string(to)); target != listening_at_.end()) {
+        link->opens = after_delay(*link);
+        listeners_.at(target->second).backlog.push_back(link);
+        changed_.push_back(target->second);
+        if (const auto counted = counts_.find(target->first); counted != counts_.end()) {
+            link->count = &counted->second;
+            ++link->count->connections;
+        }
     } else {
-        link->fails = after_delay();
+        link->fails = after_delay(*link);
         link->failure = ECONNREFUSED;
     }
     return open(link, 0);
 }
 
+std::array<int, 2> simulated_network::make_pair() {
+    const auto link = std::make_shared<connection>();
+    link->is_ideal = true;
+    open(link, 0);
+    open(link, 1);
+    return link->descriptors;
+}
+
 status simulated_network::receive(int socket, std::span<const writable_bytes> into) noexcept {
     const socket_end& end = sockets_.at(socket);
     direction& in = end.in();
-    const std::size_t size = shortened(std::min(arrived(in), total_size(into)));
+    const std::size_t size = shortened(*end.link, std::min(arrived(in), total_size(into)));
     if (size == 0) {
         if (in.bytes == 0 && in.ends <= *now_) return {};
         return {.error = end.link->fails <= *now_ ? end.link->failure : EAGAIN};
@@ -66,6 +81,7 @@ status simulated_network::receive(int socket, std::span<const writable_bytes> in
         }
     }
     in.bytes -= size;
+    touch(*end.link);
     return {.value = size};
 }
 
@@ -73,17 +89,19 @@ status simulated_network::send(int socket, std::span<const bytes_view> from) noe
     const socket_end& end = sockets_.at(socket);
     direction& out = end.out();
     if (ready_at(socket, interest::write) > *now_) return {.error = EAGAIN};
-    if (happens(options_->reset_chance)) reset(*end.link);
+    if (!end.link->is_ideal && happens(options_->reset_chance)) reset(*end.link);
     if (end.link->fails <= *now_) return {.error = end.link->failure};
     if (out.ends != never) return {.error = EPIPE};
 
     const std::size_t room = (2 * options_->socket_buffer_bytes) - out.bytes;
-    const std::size_t size = shortened(std::min(room, total_size(from)));
+    const std::size_t size = shortened(*end.link, std::min(room, total_size(from)));
     if (out.reader_closed) reset(*end.link);
     out.bytes += size;
+    touch(*end.link);
+    count_write(end, size);
     if (end.link->fails != never || size == 0) return {.value = size};
 
-    segment sent{.arrives = after_delay(), .bytes = {}};
+    segment sent{.arrives = after_delay(*end.link), .bytes = {}};
     for (const bytes_view piece : from) {
         const auto part = piece.first(std::min(piece.size(), size - sent.bytes.size()));
         sent.bytes.insert(sent.bytes.end(), part.begin(), part.end());
@@ -95,7 +113,9 @@ status simulated_network::send(int socket, std::span<const bytes_view> from) noe
 
 void simulated_network::stop_sending(int socket) noexcept {
     const socket_end& end = sockets_.at(socket);
-    if (end.out().ends == never && end.link->fails == never) end.out().ends = after_delay();
+    if (end.out().ends == never && end.link->fails == never)
+        end.out().ends = after_delay(*end.link);
+    touch(*end.link);
 }
 
 std::size_t simulated_network::unacknowledged(int socket) noexcept {
@@ -111,9 +131,11 @@ std::vector<interface> simulated_network::interfaces() {
 void simulated_network::close(int descriptor) noexcept {
     if (const auto listener = listeners_.extract(descriptor)) {
         for (const auto& link : listener.mapped().backlog) reset(*link);
+        listening_at_.erase(to_string(listener.mapped().where));
         return;
     }
-    const socket_end& end = sockets_.at(descriptor);
+    socket_end& end = sockets_.at(descriptor);
+    if (--end.holders != 0) return;
     end.in().reader_closed = true;
     if (end.in().bytes != 0) reset(*end.link);
     stop_sending(descriptor);
@@ -139,14 +161,22 @@ void simulated_network::reset_connections() {
     for (const auto& [descriptor, end] : sockets_) reset(*end.link);
 }
 
-simulated_network::listening* simulated_network::find_listener(const address& to) {
-    for (auto& [descriptor, each] : listeners_) {
-        if (each.where == to) return &each;
-    }
-    return nullptr;
+void simulated_network::touch(const connection& link) {
+    changed_.insert(changed_.end(), link.descriptors.begin(), link.descriptors.end());
+}
+
+void simulated_network::count_write(const socket_end& end, std::size_t size) {
+    connection& link = *end.link;
+    if (link.count == nullptr) return;
+    const bool is_inward = end.side == 0;
+    ++(is_inward ? link.count->writes_in : link.count->writes_out);
+    (is_inward ? link.count->bytes_in : link.count->bytes_out) += size;
+    if (std::exchange(link.last_writer, end.side) == 0 && !is_inward)
+        link.count->rounds = std::max(link.count->rounds, ++link.rounds);
 }
 
 status simulated_network::open(std::shared_ptr<connection> link, std::size_t side) {
+    link->descriptors.at(side) = next_descriptor_;
     sockets_[next_descriptor_] = {std::move(link), side};
     return {.value = static_cast<std::size_t>(next_descriptor_++)};
 }
@@ -154,7 +184,8 @@ status simulated_network::open(std::shared_ptr<connection> link, std::size_t sid
 /// What has arrived stays readable, as on Linux. The rest never will, and stays unacknowledged.
 void simulated_network::reset(connection& link) {
     if (link.fails != never) return;
-    link.fails = after_delay();
+    touch(link);
+    link.fails = after_delay(link);
     link.failure = ECONNRESET;
     for (direction& way : link.from_side) {
         std::size_t keep = arrived(way);
@@ -179,17 +210,19 @@ std::size_t simulated_network::arrived(const direction& way) const {
 
 // The standard's distributions differ between libraries, so these use the generator directly.
 
-time_point simulated_network::after_delay() {
-    const auto longest = static_cast<std::uint64_t>(options_->max_delay.count());
-    return *now_ + duration((*random_)() % (longest + 1));
+time_point simulated_network::after_delay(const connection& over) {
+    if (over.is_ideal) return *now_;
+    const auto spread =
+        static_cast<std::uint64_t>((options_->max_delay - options_->min_delay).count());
+    return *now_ + options_->min_delay + duration((*random_)() % (spread + 1));
 }
 
 bool simulated_network::happens(double chance) {
     return static_cast<double>((*random_)() >> 11U) < chance * 0x1p53;
 }
 
-std::size_t simulated_network::shortened(std::size_t size) {
-    if (size == 0 || !happens(options_->short_transfer_chance)) return size;
+std::size_t simulated_network::shortened(const connection& over, std::size_t size) {
+    if (size == 0 || over.is_ideal || !happens(options_->short_transfer_chance)) return size;
     // Half of the cuts fall early, where the headers are.
     return 1 + ((*random_)() % (happens(0.5) ? std::min<std::size_t>(size, 32) : size));
 }

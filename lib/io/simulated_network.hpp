@@ -1,9 +1,13 @@
 #pragma once
 
 #include <deque>
+#include <list>
 #include <map>
 #include <memory>
 #include <random>
+#include <string>
+#include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include <sideband/io/simulated_backend.hpp>
@@ -28,11 +32,17 @@ public:
     address local_address(int socket) override { return listeners_.at(socket).where; }
     std::vector<interface> interfaces() override;
 
+    std::array<int, 2> make_pair();
+    void share(int socket) { ++sockets_.at(socket).holders; }
     void close(int descriptor) noexcept;
 
     /// When `descriptor` is next ready, as things stand.
     [[nodiscard]] time_point ready_at(int descriptor, interest wanted) const;
 
+    /// The descriptors for which that may have changed since the last call.
+    std::vector<int> take_changed() noexcept { return std::exchange(changed_, {}); }
+
+    const traffic_count& count_traffic(const address& where) { return counts_[to_string(where)]; }
     void silence(const address& where) { silenced_.push_back(where); }
     void reset_connections();
     [[nodiscard]] std::size_t open_sockets() const noexcept { return sockets_.size(); }
@@ -47,7 +57,7 @@ private:
     /// One way of a connection. Its first buffer's worth of bytes may be at the receiver; the rest
     /// are still the sender's.
     struct direction {
-        std::deque<segment> segments;
+        std::list<segment> segments;
         std::size_t bytes = 0;
         time_point ends = never;
         bool reader_closed = false;
@@ -58,11 +68,17 @@ private:
         time_point opens;
         time_point fails = never;
         int failure = 0;
+        std::array<int, 2> descriptors{-1, -1};
+        bool is_ideal = false;
+        traffic_count* count = nullptr;
+        std::size_t last_writer = 1;
+        std::size_t rounds = 0;
     };
 
     struct socket_end {
         std::shared_ptr<connection> link;
         std::size_t side = 0;
+        int holders = 1;
 
         [[nodiscard]] direction& out() const { return link->from_side[side]; }
         [[nodiscard]] direction& in() const { return link->from_side[1 - side]; }
@@ -73,19 +89,23 @@ private:
         std::deque<std::shared_ptr<connection>> backlog;
     };
 
-    listening* find_listener(const address& to);
+    void touch(const connection& link);
+    static void count_write(const socket_end& end, std::size_t size);
     status open(std::shared_ptr<connection> link, std::size_t side);
     void reset(connection& link);
     [[nodiscard]] std::size_t arrived(const direction& way) const;
-    time_point after_delay();
+    time_point after_delay(const connection& over);
     bool happens(double chance);
-    std::size_t shortened(std::size_t size);
+    std::size_t shortened(const connection& over, std::size_t size);
 
     const simulation_options* options_;
     std::mt19937_64* random_;
     const time_point* now_;
     std::map<int, socket_end> sockets_;
     std::map<int, listening> listeners_;
+    std::unordered_map<std::string, int> listening_at_;
+    std::map<std::string, traffic_count> counts_;
+    std::vector<int> changed_;
     std::vector<address> silenced_;
     int next_descriptor_ = 3;
     std::uint16_t next_port_ = 32768;

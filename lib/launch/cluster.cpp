@@ -256,6 +256,7 @@ void cluster::bury(int daemon, const std::string& why) {
 }
 
 task<> cluster::stop(job_id only) {
+    const mutex::guard turn = co_await stopping_.lock();
     if (!tree_ || (only != any_job && used_by_ != only)) co_return;
     while (!host_of_.empty()) bury(host_of_.begin()->first, "the launcher was shut down");
     for (host_pool::record& each : pool_.all()) {

@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include <sideband/core/mutex.hpp>
+
 #include "host_pool.hpp"
 #include "tree_root.hpp"
 
@@ -113,6 +115,7 @@ private:
     std::uint64_t last_ticket_ = 0;
     std::map<std::uint64_t, std::weak_ptr<inquiry>> inquiries_;
     std::function<void(int, const std::string&)> react_;
+    mutex stopping_;
     condition changed_;
 };
 

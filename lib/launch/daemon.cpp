@@ -65,9 +65,7 @@ task<> daemon::prepare(prepare_ranks request) {
 welcome daemon::admit(name rank, join_job request) {
     const job_pointer job = find(rank.job);
     if (!job) throw error(errc::not_found, fmt::format("job {} has finished", rank.job));
-    welcome answer = job->on_join(rank.rank);
-    parts_.rpc->notify(head_name, report_join{std::move(request.own)});
-    return answer;
+    return job->on_join(std::move(request.own));
 }
 
 void daemon::see_off(name gone) {

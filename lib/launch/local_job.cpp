@@ -240,8 +240,10 @@ task<> local_job::kill_after_grace(int rank) {
     co_await signal(rank, SIGKILL);
 }
 
-welcome local_job::on_join(int rank) {
-    at(rank).has_joined = true;
+welcome local_job::on_join(contact own) {
+    at(own.who.rank).has_joined = true;
+    parts_->rpc->notify(head_name, report_join{std::move(own)});
+    if (++joined_ == size()) parts_->reach({id_, milestone::kind::joined});
     return {parent_, size() > loop().backend().host().cpu_count(),
             size() == job_size_ ? parts_->session : ""};
 }

@@ -59,7 +59,7 @@ public:
     /// The signal, unless it is 0, and SIGKILL after the grace. Ranks yet to start never will.
     task<> end(int rank, int number);
 
-    welcome on_join(int rank);
+    welcome on_join(contact own);
     void on_event(const io::child_event& event);
 
     /// The keeper has died, and with it all its children.
@@ -110,6 +110,7 @@ private:
     bool is_ending_ = false;
     bool was_killed_ = false;
     int unstarted_ = 0;
+    int joined_ = 0;
     int running_ = 0;  ///< Ranks that have not ended, whether or not they have started.
     int writing_ = 0;
     int groups_ = 0;  ///< Process groups that still have members.

@@ -316,7 +316,7 @@ struct report_cleared {
 /// A point that each daemon of a job comes to. The reports that lead up to it wait in each daemon
 /// of the tree until all below have come that far, and then go on as one message.
 struct milestone {
-    enum class kind : std::uint8_t { order_done, started, collective, cleared };
+    enum class kind : std::uint8_t { order_done, started, joined, collective, cleared };
 
     job_id job = 0;  ///< If 0, there is nobody to wait for.
     kind what = kind::order_done;

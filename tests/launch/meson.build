@@ -4,6 +4,21 @@ test(
   suite: 'launch',
 )
 
+test(
+  'launch tree',
+  executable('tree_test', 'tree_test.cpp', include_directories: '../../lib', dependencies: test_dep),
+  suite: 'launch',
+  timeout: 180,
+)
+
+simulated_hosts = executable(
+  'simulated_hosts',
+  '../../bench/simulated_hosts.cpp',
+  include_directories: '../../lib',
+  dependencies: sideband_dep,
+)
+test('launch simulated hosts', simulated_hosts, args: ['100'], suite: 'launch', timeout: 180)
+
 scenario = executable(
   'scenario',
   'scenario_launcher.cpp',

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -12,12 +13,29 @@ namespace sideband::io {
 
 struct simulation_options {
     std::uint64_t seed = 1;
-    duration max_delay = std::chrono::microseconds(300);  ///< Of each transfer and connection.
+    duration min_delay{};  ///< Of each transfer and connection.
+    duration max_delay = std::chrono::microseconds(300);
+
+    /// How far reading the clock moves it on, so that time slices and spins come to an end. With 0,
+    /// work takes no time, and the loop must not spin.
+    duration clock_step = std::chrono::microseconds(5);
+
     double short_transfer_chance = 0.3;
     double reset_chance = 0;                                    ///< At each send.
     std::size_t socket_buffer_bytes = std::size_t{128} << 10U;  ///< At each end, each way.
     std::vector<interface> interfaces;                          ///< Loopback, if empty.
     std::vector<std::string> environment;
+};
+
+/// What has passed over the connections that one listener accepted.
+struct traffic_count {
+    std::size_t connections = 0;
+    std::size_t writes_in = 0;
+    std::size_t writes_out = 0;
+    std::size_t bytes_in = 0;
+    std::size_t bytes_out = 0;
+    std::size_t rounds =
+        0;  ///< The most times, on one connection, that a write out followed one in.
 };
 
 /// A backend with a virtual clock and a TCP-like network in memory. The seed decides every delay
@@ -36,8 +54,23 @@ public:
     /// Counting each end.
     [[nodiscard]] virtual std::size_t open_sockets() const noexcept = 0;
 
+    /// Counts the connections that are made to `where` from now on.
+    virtual const traffic_count& count_traffic(const address& where) = 0;
+
     /// All that has been logged.
     [[nodiscard]] virtual const std::string& log() const noexcept = 0;
+
+    // For something that simulates files and processes on top of this.
+
+    /// What `host` gives from now on, unless it is null.
+    virtual void use_host(io::host* simulated) noexcept = 0;
+    virtual void set_environment(std::vector<std::string> variables) = 0;
+
+    /// Two sockets that are connected to each other, with no delay and no faults.
+    virtual std::array<int, 2> make_pair() = 0;
+
+    /// The socket now takes one more `close` to close.
+    virtual void share(int socket) = 0;
 };
 
 }  // namespace sideband::io
