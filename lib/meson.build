@@ -6,11 +6,12 @@ library_sources = files(
   'node.cpp',
   'node_registry.cpp',
 )
-foreach layer : ['core', 'io', 'oob', 'registry', 'iof', 'launch', 'launch/hosts']
+foreach layer : ['core', 'io', 'oob', 'registry', 'iof', 'launch', 'launch/hosts', 'launch/rendezvous']
   subdir(layer)
 endforeach
 
 public_headers = include_directories('../include')
+threads_dep = dependency('threads').partial_dependency(link_args: true)
 
 # Only headers are needed of these. hwloc is loaded on first use, since each shared library adds to
 # the start-up time of every rank.
@@ -37,7 +38,7 @@ sideband_library = library(
   objects: header_users.extract_all_objects(recursive: false),
   include_directories: public_headers,
   cpp_args: lean_compile_args,
-  dependencies: [fmt_dep, liburing_dep, sodium_dep],
+  dependencies: [fmt_dep, liburing_dep, sodium_dep, threads_dep],
   version: meson.project_version(),
   install: true,
 )

@@ -9,6 +9,7 @@
 #include "launch/access.hpp"
 #include "launch/membership.hpp"
 #include "launch/placement.hpp"
+#include "launch/rendezvous/adoption.hpp"
 #include "registry/participant.hpp"
 
 namespace sideband {
@@ -34,9 +35,21 @@ private:
     iof::client streams_;
 };
 
-std::string_view listen_addresses(const launch::placement& place) noexcept {
-    if (place.session.empty()) return "";
-    return place.host.empty() ? "127.0.0.1:0" : "[::]:0";
+launch::admission launched_admission(io::loop& loop, const launch::placement& place) {
+    const auto session = launch::session::at(place.session);
+    launch::admission granted(place.self, place.size, session.read_secret(loop));
+    granted.daemon = session.daemon();
+    granted.addresses = launch::listen_addresses(place.host.empty());
+    return granted;
+}
+
+task<launch::admission> find_admission(io::loop& loop) {
+    const std::vector<std::string> environment = loop.backend().environment();
+    const auto place = launch::placement::from_environment(environment);
+    if (!place.session.empty()) co_return launched_admission(loop, place);
+    const auto foreign = launch::foreign_rank::from_environment(environment);
+    if (!foreign) co_return launch::admission(place.self, 1, secret::generate());
+    co_return co_await launch::seek_admission(loop, *foreign);
 }
 
 void complain(std::string_view who, const char* what) noexcept {
@@ -44,8 +57,8 @@ void complain(std::string_view who, const char* what) noexcept {
     static_cast<void>(std::fputs(fmt::format("sideband: {}{}\n", who, what).c_str(), stderr));
 }
 
-task<int> live(io::loop& loop, const std::function<task<int>(node&)>& body) {
-    const std::unique_ptr<node> self = co_await node::join(loop);
+task<int> live(io::loop& loop, const rendezvous* way, const std::function<task<int>(node&)>& body) {
+    const std::unique_ptr<node> self = co_await node::join(loop, way);
     const std::string who = fmt::format("rank {}: ", self->rank());
     std::optional<int> status;
     try {
@@ -64,20 +77,25 @@ task<int> live(io::loop& loop, const std::function<task<int>(node&)>& body) {
 
 }  // namespace
 
-node::node(io::loop& loop, const launch::placement& place, const secret& key)
-    : endpoint(loop, place.self, key, listen_addresses(place), {.job_size = place.size}) {}
+node::node(io::loop& loop, launch::admission& granted)
+    : endpoint(loop, granted.self, granted.key, granted.addresses, {.job_size = granted.size}),
+      has_launcher_(granted.daemon && !granted.is_adopted),
+      own_head_(std::move(granted.own_head)) {}
 
 node::~node() = default;
 
-task<std::unique_ptr<node>> node::join(io::loop& loop) {
-    const auto place = launch::placement::from_environment(loop.backend().environment());
-    const auto session = launch::session::at(place.session);
-    const bool is_alone = place.session.empty();
-    std::unique_ptr<node> self(
-        new node(loop, place, is_alone ? secret::generate() : session.read_secret(loop)));
-    if (is_alone) co_return self;
-    self->membership_ = std::make_unique<launch::membership>(*self, session.daemon());
+task<std::unique_ptr<node>> node::join(io::loop& loop, const rendezvous* way) {
+    std::optional<launch::admission> granted;
+    if (way != nullptr) {
+        granted = launch::seek_admission(loop, *way);
+    } else {
+        granted = co_await find_admission(loop);
+    }
+    std::unique_ptr<node> self(new node(loop, *granted));
+    if (!granted->daemon) co_return self;
+    self->membership_ = std::make_unique<launch::membership>(*self, *granted->daemon);
     co_await self->membership_->join();
+    if (granted->is_adopted) loop.set_crowded(granted->is_crowded);
     co_return self;
 }
 
@@ -97,9 +115,10 @@ registry::participant& node::participant() {
 }
 
 launcher& node::launcher() {
-    if (!membership_) {
+    if (!has_launcher_) {
         throw error(errc::not_supported,
-                    "this needs a head: start the program with `sideband run`");
+                    fmt::format("this needs {}: start the program with `sideband run`",
+                                membership_ ? "Sideband's own launcher" : "a head"));
     }
     if (!launcher_)
         launcher_ =
@@ -114,14 +133,17 @@ task<> node::leave(bool failing) {
     if (failing && membership_) co_await membership_->plead();
     result<> flushed;
     if (launcher_ && iof().has_routes()) flushed = co_await as_result(iof().flush());
-    co_await close();
+    const result<> closed = co_await as_result(close());
+    if (own_head_) co_await own_head_->wait();
+    closed.throw_if_failed();
     flushed.throw_if_failed();
 }
 
-int detail::run_node(const settings& chosen, const std::function<task<int>(node&)>& body) noexcept {
+int detail::run_node(const settings& chosen, const rendezvous* way,
+                     const std::function<task<int>(node&)>& body) noexcept {
     try {
         io::loop loop(chosen);
-        return loop.run(live(loop, body));
+        return loop.run(live(loop, way, body));
     } catch (const std::exception& failure) {
         complain("", failure.what());
     } catch (...) {

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include <sideband/launch/rendezvous.hpp>
 #include <sideband/oob/endpoint.hpp>
 #include <sideband/registry/group.hpp>
 #include <sideband/registry/modex.hpp>
@@ -15,6 +16,10 @@
 namespace sideband {
 
 class launcher;
+
+namespace io {
+class background_loop;
+}
 
 namespace iof {
 class client;
@@ -26,14 +31,15 @@ class participant;
 
 namespace launch {
 class membership;
-struct placement;
+struct admission;
 }  // namespace launch
 
 /// This process as a rank of its job: an endpoint that can address every rank by name.
 class node : public endpoint {
 public:
-    /// Joins the job that launched this process or, if none did, makes a job of one.
-    static task<std::unique_ptr<node>> join(io::loop& loop);
+    /// Joins the job that this process was started in, by our launcher or another (docs/hosts.md),
+    /// or else makes a job of one. With a `way`, that alone says which job.
+    static task<std::unique_ptr<node>> join(io::loop& loop, const rendezvous* way = nullptr);
     ~node();
 
     [[nodiscard]] int rank() const noexcept { return id().rank; }
@@ -72,21 +78,24 @@ public:
                                 std::move(members));
     }
 
-    /// The head's services. They throw `not_supported` in a process that nothing launched.
+    /// The head's services. They throw `not_supported` unless our launcher started the job.
     [[nodiscard]] sideband::launcher& launcher();
     [[nodiscard]] iof::client& iof();
 
     /// Delivers what is queued, as `close` does, and leaves the job. If the process is about to
-    /// report a failure, the head is told which peer's loss may be behind it.
+    /// report a failure, the head is told which peer's loss may be behind it. Under another
+    /// launcher, rank 0 holds the head, and so also waits until every other rank has gone.
     task<> leave(bool failing = false);
 
 private:
-    node(io::loop& loop, const launch::placement& place, const secret& key);
+    node(io::loop& loop, launch::admission& granted);
 
     registry::participant& participant();
     task<shared_bytes> broadcast_buffer(int root, buffer given, group members);
     task<std::vector<shared_bytes>> allgather_buffer(buffer given, group members);
 
+    bool has_launcher_;
+    std::unique_ptr<io::background_loop> own_head_;
     std::unique_ptr<launch::membership> membership_;
     std::unique_ptr<registry::participant> participant_;
     std::unique_ptr<sideband::launcher> launcher_;
@@ -94,17 +103,12 @@ private:
 
 namespace detail {
 
-int run_node(const settings& chosen, const std::function<task<int>(node&)>& body) noexcept;
+int run_node(const settings& chosen, const rendezvous* way,
+             const std::function<task<int>(node&)>& body) noexcept;
 
-}  // namespace detail
-
-/// Makes a loop, joins the job, runs `body(node&, args...)`, delivers what is still queued, and
-/// leaves. `body` is a coroutine that gives the exit status, or nothing. An error that escapes is
-/// printed, and gives status 1.
 template <class Body, class... Args>
-    requires std::invocable<Body&, node&, Args...>
-int run(const settings& chosen, Body&& body, Args&&... args) {
-    return detail::run_node(chosen, [&](node& self) -> task<int> {
+int run_body(const settings& chosen, const rendezvous* way, Body& body, Args&&... args) {
+    return run_node(chosen, way, [&](node& self) -> task<int> {
         // One expression, so that an argument that had to be converted outlives the task.
         if constexpr (std::is_same_v<std::invoke_result_t<Body&, node&, Args...>, task<>>) {
             co_await body(self, std::forward<Args>(args)...);
@@ -115,10 +119,34 @@ int run(const settings& chosen, Body&& body, Args&&... args) {
     });
 }
 
+}  // namespace detail
+
+/// Makes a loop, joins the job, runs `body(node&, args...)`, delivers what is still queued, and
+/// leaves. `body` is a coroutine that gives the exit status, or nothing. An error that escapes is
+/// printed, and gives status 1.
+template <class Body, class... Args>
+    requires std::invocable<Body&, node&, Args...>
+int run(const settings& chosen, Body&& body, Args&&... args) {
+    return detail::run_body(chosen, nullptr, body, std::forward<Args>(args)...);
+}
+
 template <class Body, class... Args>
     requires std::invocable<Body&, node&, Args...>
 int run(Body&& body, Args&&... args) {
     return run(settings(), body, std::forward<Args>(args)...);
+}
+
+/// The same, in a job whose ranks meet in the application's own `way`.
+template <class Body, class... Args>
+    requires std::invocable<Body&, node&, Args...>
+int run(const settings& chosen, const rendezvous& way, Body&& body, Args&&... args) {
+    return detail::run_body(chosen, &way, body, std::forward<Args>(args)...);
+}
+
+template <class Body, class... Args>
+    requires std::invocable<Body&, node&, Args...>
+int run(const rendezvous& way, Body&& body, Args&&... args) {
+    return run(settings(), way, body, std::forward<Args>(args)...);
 }
 
 }  // namespace sideband

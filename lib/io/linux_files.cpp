@@ -1,3 +1,4 @@
+#include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 
@@ -59,6 +60,25 @@ buffer linux_host::read_file(const std::string& path, std::size_t limit) {
     }
     contents.reset(contents.size() - room.size(), 0);
     return contents;
+}
+
+buffer linux_host::read_private_file(const std::string& path, std::size_t limit) {
+    struct stat about{};
+    checked_call("cannot read " + path, [&] { return ::stat(path.c_str(), &about); });
+    if (about.st_uid != ::geteuid() || (about.st_mode & (S_IFMT | S_IRWXG | S_IRWXO)) != S_IFREG) {
+        throw error(std::make_error_code(std::errc::permission_denied),
+                    fmt::format("{} is not a regular file private to you (chmod 600)", path));
+    }
+    return read_file(path, limit);
+}
+
+void linux_host::replace_file(const std::string& path, bytes_view contents) {
+    const std::string scratch = make_unique_directory(path + '.');
+    const auto discard = [&](const std::string* made) { remove(*made); };
+    const std::unique_ptr<const std::string, decltype(discard)> tidier(&scratch, discard);
+    const std::string draft = scratch + "/draft";
+    write_file(draft, contents);
+    checked_call("cannot write " + path, [&] { return std::rename(draft.c_str(), path.c_str()); });
 }
 
 shared_bytes linux_host::map_file(const std::string& path) {

@@ -23,6 +23,8 @@ public:
     int create_file(const std::string& path) override;
     void write_file(const std::string& path, bytes_view contents) override;
     buffer read_file(const std::string& path, std::size_t limit) override;
+    buffer read_private_file(const std::string& path, std::size_t limit) override;
+    void replace_file(const std::string& path, bytes_view contents) override;
     shared_bytes map_file(const std::string& path) override;
     std::shared_ptr<std::byte> share_file(const std::string& path, std::size_t size) override;
     void make_directories(const std::string& path) override;
@@ -32,12 +34,14 @@ public:
     std::string current_directory() override;
 
     std::string host_name() override;
+    std::vector<address> resolve(const std::string& sought, std::uint16_t port) override;
     int process_id() noexcept override;
     bool process_exists(int id) noexcept override;
     std::chrono::system_clock::time_point wall_time() noexcept override;
     void reserve_descriptors(std::size_t count) override;
     void yield_processor() noexcept override;
     int cpu_count() noexcept override;
+    int machine_cpu_count() noexcept override;
     std::vector<std::vector<int>> cpu_groups(cpu_group kind) override;
     int open_signals(std::span<const int> numbers) override;
     status read_signal(int descriptor) noexcept override;

@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include <fmt/format.h>
+#include <netdb.h>
 #include <sched.h>
 #include <sys/signalfd.h>
 
@@ -17,6 +18,28 @@ std::string linux_host::host_name() {
     std::array<char, HOST_NAME_MAX + 1> text{};
     ::gethostname(text.data(), text.size() - 1);
     return text.data();
+}
+
+std::vector<address> linux_host::resolve(const std::string& sought, std::uint16_t port) {
+    const addrinfo wanted{.ai_socktype = SOCK_STREAM};
+    addrinfo* first = nullptr;
+    if (const int problem = ::getaddrinfo(sought.c_str(), nullptr, &wanted, &first)) {
+        throw error(errc::not_found,
+                    fmt::format("cannot find host '{}': {}", sought, ::gai_strerror(problem)));
+    }
+    const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, ::freeaddrinfo);
+    std::vector<address> found;
+    for (const addrinfo* each = first; each != nullptr; each = each->ai_next) {
+        std::array<char, NI_MAXHOST> text{};
+        ::getnameinfo(each->ai_addr, each->ai_addrlen, text.data(), text.size(), nullptr, 0,
+                      NI_NUMERICHOST);
+        const std::string_view digits = text.data();
+        if (digits.find('%') != std::string_view::npos) continue;  // An address has no zone.
+        address parsed = parse_address(digits);
+        parsed.port = port;
+        if (std::ranges::find(found, parsed) == found.end()) found.push_back(parsed);
+    }
+    return found;
 }
 
 int linux_host::process_id() noexcept { return ::getpid(); }
@@ -54,6 +77,10 @@ int linux_host::cpu_count() noexcept {
     // It fails only if there are more than the set can hold.
     return ::sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
                                                                  : CPU_SETSIZE;
+}
+
+int linux_host::machine_cpu_count() noexcept {
+    return static_cast<int>(::sysconf(_SC_NPROCESSORS_ONLN));
 }
 
 int linux_host::open_signals(std::span<const int> numbers) {

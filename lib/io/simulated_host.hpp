@@ -46,6 +46,12 @@ public:
     int create_file(const std::string& path) override;
     void write_file(const std::string& path, bytes_view contents) override;
     buffer read_file(const std::string& path, std::size_t limit) override;
+    buffer read_private_file(const std::string& path, std::size_t limit) override {
+        return read_file(path, limit);
+    }
+    void replace_file(const std::string& path, bytes_view contents) override {
+        write_file(path, contents);
+    }
     shared_bytes map_file(const std::string& path) override;
     std::shared_ptr<std::byte> share_file(const std::string& path, std::size_t size) override;
     void make_directories(const std::string& /*path*/) override {}
@@ -57,10 +63,14 @@ public:
     std::string current_directory() override { return "/"; }
 
     std::string host_name() override { return "simulator"; }
+    std::vector<address> resolve(const std::string& sought, std::uint16_t /*port*/) override {
+        throw error(errc::not_found, "the simulator has no host named " + sought);
+    }
     std::chrono::system_clock::time_point wall_time() noexcept override;
     void reserve_descriptors(std::size_t /*count*/) override {}
     void yield_processor() noexcept override {}
     int cpu_count() noexcept override { return 1; }
+    int machine_cpu_count() noexcept override { return 1; }
     std::vector<std::vector<int>> cpu_groups(cpu_group /*kind*/) override { return {{0}}; }
     int open_signals(std::span<const int> numbers) override;
     status read_signal(int /*descriptor*/) noexcept override { return {.error = EBADF}; }

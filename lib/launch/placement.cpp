@@ -26,19 +26,12 @@ int number_in(std::span<const std::string> environment, std::string_view variabl
 placement placement::from_environment(std::span<const std::string> environment) {
     const std::string_view directory =
         detail::find_variable(environment, session_variable).value_or("");
-    if (!directory.empty()) {
-        return {
-            .self = {static_cast<job_id>(number_in(environment, job_variable)),
+    if (directory.empty()) return {};
+    return {.self = {static_cast<job_id>(number_in(environment, job_variable)),
                      number_in(environment, rank_variable)},
             .size = number_in(environment, size_variable),
             .session = std::string(directory),
             .host = std::string(detail::find_variable(environment, host_variable).value_or(""))};
-    }
-    // Several jobs of one would each give a wrong answer.
-    if (detail::find_variable(environment, size_variable).value_or("1") == "1") return {};
-    throw error(errc::invalid_argument,
-                fmt::format("{} says that there are other ranks, but {} is not set", size_variable,
-                            session_variable));
 }
 
 std::vector<std::pair<std::string, std::string>> placement::variables() const {

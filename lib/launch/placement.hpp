@@ -14,7 +14,7 @@ namespace sideband::launch {
 struct placement {
     name self{1, 0};
     int size = 1;
-    std::string session;  ///< Its daemon's directory; empty if nothing launched it.
+    std::string session;  ///< Its daemon's directory; empty if none started it.
     std::string host;     ///< As the launcher lists it; empty if that has no host but its own.
 
     /// Throws `invalid_argument`, naming the variable, if they make no sense.

@@ -3,3 +3,27 @@ test(
   executable('hosts_test', 'hosts_test.cpp', dependencies: test_dep),
   suite: 'hosts',
 )
+
+hosts_scenario = executable(
+  'scenario',
+  'scenario_hosts.cpp',
+  dependencies: sideband_dep,
+  include_directories: '..',
+)
+
+# The lab suite makes hosts out of namespaces, which needs root, so it runs only when asked for.
+add_test_setup('all')
+
+foreach topic, suite : {
+  'joining': 'hosts',
+}
+  test(
+    'hosts ' + topic.replace('_', ' '),
+    python,
+    args: files(topic + '_test.py'),
+    env: launch_environment + {'PYTHONPATH': meson.current_source_dir() / '../launch'},
+    depends: [launch_programs, registry_scenario, hosts_scenario],
+    suite: suite,
+    timeout: 300,
+  )
+endforeach

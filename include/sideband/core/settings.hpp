@@ -47,6 +47,15 @@ public:
     setting<std::string> runtime_dir{
         all_, "runtime_dir", "",
         "Where sockets and other run-time files go; if empty, XDG_RUNTIME_DIR, TMPDIR or /tmp"};
+    setting<std::string> rendezvous{all_, "rendezvous", "",
+                                    "Where ranks that another launcher started meet: a file on "
+                                    "shared storage, or rank 0's HOST:PORT"};
+    setting<std::string> secret_file{
+        all_, "secret_file", "",
+        "A private file of random bytes, the same for all such ranks; HOST:PORT needs it"};
+    setting<duration> rendezvous_timeout{all_, "rendezvous_timeout", std::chrono::minutes(2),
+                                         "How long such ranks wait for each other",
+                                         std::chrono::milliseconds(1)};
     setting<duration> spin{all_, "spin", std::chrono::microseconds(100),
                            "The longest that an idle loop polls before it sleeps; it polls less "
                            "while that does not pay"};

@@ -79,6 +79,12 @@ public:
     virtual void write_file(const std::string& path, bytes_view contents) = 0;
     virtual buffer read_file(const std::string& path, std::size_t limit) = 0;
 
+    /// Throws `permission_denied` unless it is a regular file, private to the user.
+    virtual buffer read_private_file(const std::string& path, std::size_t limit) = 0;
+
+    /// As `write_file`, but readers see the old contents or all of the new.
+    virtual void replace_file(const std::string& path, bytes_view contents) = 0;
+
     /// Read-only, and sharing memory with all who map it. It must not be empty.
     virtual shared_bytes map_file(const std::string& path) = 0;
 
@@ -100,6 +106,10 @@ public:
     // This process and this machine.
 
     virtual std::string host_name() = 0;
+
+    /// The addresses of a host's name or literal. It blocks. Throws `not_found`.
+    virtual std::vector<address> resolve(const std::string& sought, std::uint16_t port) = 0;
+
     virtual int process_id() noexcept = 0;
     virtual bool process_exists(int id) noexcept = 0;
     virtual std::chrono::system_clock::time_point wall_time() noexcept = 0;
@@ -112,6 +122,9 @@ public:
 
     /// How many this process may use.
     virtual int cpu_count() noexcept = 0;
+
+    /// How many there are, whichever this process is bound to.
+    virtual int machine_cpu_count() noexcept = 0;
 
     /// The CPUs that this process may use, by core or NUMA node.
     virtual std::vector<std::vector<int>> cpu_groups(cpu_group kind) = 0;
