@@ -12,10 +12,15 @@ hosts_scenario = executable(
 )
 
 # The lab suite makes hosts out of namespaces, which needs root, so it runs only when asked for.
+add_test_setup('plain', exclude_suites: 'lab', is_default: true)
 add_test_setup('all')
 
 foreach topic, suite : {
   'joining': 'hosts',
+  'network': 'lab',
+  'other_launchers': 'lab',
+  'slurm': 'lab',
+  'ssh': 'lab',
 }
   test(
     'hosts ' + topic.replace('_', ' '),
