@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include <sideband/core/error.hpp>
 #include <sideband/io/host.hpp>
 #include <sideband/io/keeper.hpp>
 #include <sideband/io/loop.hpp>
