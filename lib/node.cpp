@@ -94,6 +94,7 @@ task<std::unique_ptr<node>> node::join(io::loop& loop, const rendezvous* way) {
     std::unique_ptr<node> self(new node(loop, *granted));
     if (!granted->daemon) co_return self;
     self->membership_ = std::make_unique<launch::membership>(*self, *granted->daemon);
+    if (granted->vigil) self->membership_->rely_on(std::move(granted->vigil));
     co_await self->membership_->join();
     if (granted->is_adopted) loop.set_crowded(granted->is_crowded);
     co_return self;

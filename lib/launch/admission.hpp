@@ -31,6 +31,7 @@ struct admission {
     bool is_adopted = false;
     bool is_crowded = false;
     std::unique_ptr<io::background_loop> own_head;  ///< At rank 0. It ends once all have gone.
+    std::unique_ptr<io::background_loop> vigil;     ///< It ends if the head goes silent.
 };
 
 }  // namespace sideband::launch

@@ -5,15 +5,18 @@
 #include <sideband/io/timers.hpp>
 #include <sideband/launch/session.hpp>
 
+#include "rendezvous/vigil.hpp"
+
 namespace sideband::launch {
 
 adopting_head::adopting_head(io::loop& loop, const secret& key, std::string_view addresses,
-                             int size, duration join_limit)
+                             int size, duration limit, bool keep_vigils)
     : endpoint_(loop, head_name, key, addresses),
       rpc_(endpoint_),
       registry_(rpc_, ""),
       ledger_(size, ""),
       attendance_(job, ledger_, registry_),
+      silent_beats_(size),
       tasks_(loop) {
     registry_.begin_job(job, size);
     const auto is_ours = [size](name who) { return who.job == job && who.rank < size; };
@@ -36,20 +39,27 @@ adopting_head::adopting_head(io::loop& loop, const secret& key, std::string_view
     });
     // Blame is the business of whatever launched the job.
     rpc_.serve<plead_loss>([](name /*rank*/, plead_loss) {});
+    rpc_.serve<vigil_beat>([this](name vigil, vigil_beat) { silent_beats_.at(vigil.rank) = 0; });
     rpc_.on_departure([this, is_ours](name gone) {
         if (is_ours(gone))
             attendance_.on_disconnect(gone.rank, endpoint_.station().roster().said_goodbye(gone));
     });
-    tasks_.spawn(give_up_on_absent(join_limit));
+    tasks_.spawn(give_up_on_silent(limit, keep_vigils));
 }
 
-task<> adopting_head::give_up_on_absent(duration join_limit) {
-    co_await sleep_for(join_limit);
-    const std::string how = "did not join within " + format_duration(join_limit);
-    for (int rank = 0; rank < ledger_.size(); ++rank) {
-        if (ledger_.at(rank).contact) continue;
-        attendance_.on_disconnect(rank, false, how);
-        endpoint_.station().notice_departure({job, rank}, how);
+task<> adopting_head::give_up_on_silent(duration limit, bool keep_vigils) {
+    for (;;) {
+        co_await sleep_for(limit / vigil_beats);
+        for (int rank = 0; rank < ledger_.size(); ++rank) {
+            const job_ledger::rank_record& record = ledger_.at(rank);
+            const bool is_watched = !record.contact || (keep_vigils && rank != 0);
+            if (record.departure || !is_watched || ++silent_beats_[rank] < vigil_beats) continue;
+            const std::string how =
+                (record.contact ? "has been silent for " : "did not join within ") +
+                format_duration(limit);
+            attendance_.on_disconnect(rank, false, how);
+            endpoint_.station().notice_departure({job, rank}, how);
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string_view>
+#include <vector>
 
 #include <sideband/core/scope.hpp>
 
@@ -15,9 +16,10 @@ class adopting_head {
 public:
     static constexpr job_id job = 1;
 
-    /// A rank that has not joined within `join_limit` counts as dead, and is refused if it comes.
+    /// A rank that has not joined within `limit` counts as dead, and is refused if it comes. So
+    /// does one, other than the first, whose vigil is silent that long, if they `keep_vigils`.
     adopting_head(io::loop& loop, const secret& key, std::string_view addresses, int size,
-                  duration join_limit);
+                  duration limit, bool keep_vigils);
     adopting_head(adopting_head&&) = delete;
     ~adopting_head() { rpc_.stop_serving(); }
 
@@ -28,13 +30,14 @@ public:
     task<> wait();
 
 private:
-    task<> give_up_on_absent(duration join_limit);
+    task<> give_up_on_silent(duration limit, bool keep_vigils);
 
     endpoint endpoint_;
     oob::rpc rpc_;
     registry::server registry_;
     job_ledger ledger_;
     attendance attendance_;
+    std::vector<int> silent_beats_;
     scope tasks_;
 };
 

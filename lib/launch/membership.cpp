@@ -35,6 +35,15 @@ task<> membership::join() {
     watch_departures(parent_->job);
 }
 
+void membership::rely_on(std::unique_ptr<io::background_loop> vigil) {
+    tasks_.spawn(await_silence(std::move(vigil)));
+}
+
+task<> membership::await_silence(std::unique_ptr<io::background_loop> vigil) {
+    co_await vigil->wait();
+    self_->station().notice_departure(daemon_, "has gone silent");
+}
+
 task<> membership::plead() {
     const std::optional<name> lost = self_->station().roster().last_told();
     if (lost && lost->job == self_->id().job)

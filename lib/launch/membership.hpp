@@ -6,6 +6,7 @@
 #include <sideband/core/scope.hpp>
 #include <sideband/launch/session.hpp>
 
+#include "../io/background_loop.hpp"
 #include "protocol.hpp"
 
 namespace sideband::launch {
@@ -18,6 +19,9 @@ public:
     membership(endpoint& self, const contact& daemon);
 
     task<> join();
+
+    /// Gives the daemon up for lost when `vigil` ends.
+    void rely_on(std::unique_ptr<io::background_loop> vigil);
 
     /// Tells the head whose loss this rank was last told of, if any.
     task<> plead();
@@ -39,6 +43,7 @@ private:
     }
     void watch_departures(job_id job) override;
     task<> follow(job_id job);
+    task<> await_silence(std::unique_ptr<io::background_loop> vigil);
 
     endpoint* self_;
     name daemon_;

@@ -1,6 +1,7 @@
 """Jobs that Open MPI, Hydra or a script starts on several hosts."""
 
 import os
+import time
 
 from harness import Outcome, Process, Word, wait_until
 from lab_case import IPV4, LabCase, main
@@ -76,6 +77,23 @@ class OtherLaunchers(LabCase):
         self.cut_off("front")
         old.kill()
         self.check_everything("bab")
+
+    def test_silence_is_noticed_on_both_sides_and_computing_is_not_silence(self) -> None:
+        self.connect()
+        self.environment.update(SIDEBAND_RENDEZVOUS="meet", SIDEBAND_RENDEZVOUS_TIMEOUT="2s")
+        busy = self.start_ranks("aab", HOSTS_SCENARIO, "first_computes")
+        self.assertEqual([rank.out.line() for rank in busy[1:]], ["served"] * 2)
+        time.sleep(2.5)
+        self.write("go", "")
+        self.assertEqual([rank.finish().status for rank in busy], [0] * 3)
+
+        ranks = self.start_ranks("aba", HOSTS_SCENARIO, "outlive_second")
+        for rank in ranks:
+            rank.out.line()
+        self.cut_off("b")
+        for survivor in ranks[0], ranks[2]:
+            self.assertEqual(survivor.finish(), Outcome(0, "peer 1.1 has been silent for 2s\n"))
+        self.assert_fails(ranks[1].finish(), 1, "has gone silent")
 
 
 if __name__ == "__main__":

@@ -113,7 +113,7 @@ sb::task<> outlive_second(sb::node& self) {
     if (self.rank() == 0) co_await self.send(victim, data, "");
     co_await self.barrier();
     say(std::to_string(::getpid()));
-    if (self.id() == victim) co_await sb::sleep_for(10min);
+    if (self.id() == victim) co_await self.recv(self.peer(2), data);
     const auto heard = co_await sb::as_result(self.recv(victim, data));
     expect_error(heard, sb::errc::peer_lost, to_string(victim));
     const auto met = co_await sb::as_result(self.barrier());

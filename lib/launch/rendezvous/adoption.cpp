@@ -4,6 +4,8 @@
 
 #include <sideband/io/host.hpp>
 
+#include "vigil.hpp"
+
 namespace sideband::launch {
 namespace {
 
@@ -50,6 +52,9 @@ admission accept_invitation(io::loop& loop, int rank, int size, int neighbours,
     granted.is_adopted = true;
     // The launcher may have bound each rank to a CPU of its own.
     granted.is_crowded = neighbours > loop.backend().host().machine_cpu_count();
+    if (neighbours != size && rank != 0)
+        granted.vigil =
+            start_vigil(loop.settings(), granted.key, given.head, rank, given.silence_limit);
     return granted;
 }
 
@@ -57,12 +62,14 @@ std::unique_ptr<io::background_loop> start_head(io::loop& loop, std::span<const 
                                                 const std::optional<secret>& base,
                                                 invitation& made) {
     made.seed = random_seed(loop);
-    loop.backend().host().reserve_descriptors(hosts.size());
+    made.silence_limit = *loop.settings().rendezvous_timeout;
+    // For each rank its link, and its vigil's or the lobby's.
+    loop.backend().host().reserve_descriptors(2 * hosts.size());
     const bool is_on_one_host = std::ranges::count(hosts, hosts.front()) == std::ssize(hosts);
     return std::make_unique<io::background_loop>(loop.settings(), [&](io::loop& own) {
         auto head = std::make_unique<adopting_head>(
             own, derive_key(base, made.seed), listen_addresses(is_on_one_host),
-            static_cast<int>(hosts.size()), *own.settings().rendezvous_timeout);
+            static_cast<int>(hosts.size()), made.silence_limit, !is_on_one_host);
         made.head = head->contact();
         return serve_until_all_have_gone(std::move(head));
     });

@@ -34,6 +34,7 @@ std::optional<secret> read_secret_file(io::loop& loop);
 struct invitation {
     key_seed seed{};
     contact head;
+    duration silence_limit{};
 };
 
 /// `neighbours` counts the ranks of this host, this one too.

@@ -145,8 +145,7 @@ task<admission> invite_all(io::loop& loop, const foreign_rank& self, lobby& room
 
 task<admission> keep_lobby(io::loop& loop, const foreign_rank& self) {
     std::unique_ptr<meeting_place> place = meeting_place::from_settings(loop, self);
-    // For each rank, one here and one at the head.
-    loop.backend().host().reserve_descriptors(2 * static_cast<std::size_t>(self.size));
+    loop.backend().host().reserve_descriptors(static_cast<std::size_t>(self.size));
     const lobby_pass pass = place->prepare();
     lobby room(loop, self, pass);
     place->publish(room.contact());

@@ -6,4 +6,5 @@ library_sources += files(
   'lobby.cpp',
   'lobby_guest.cpp',
   'meeting_place.cpp',
+  'vigil.cpp',
 )
