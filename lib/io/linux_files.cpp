@@ -65,9 +65,11 @@ buffer linux_host::read_file(const std::string& path, std::size_t limit) {
 buffer linux_host::read_private_file(const std::string& path, std::size_t limit) {
     struct stat about{};
     checked_call("cannot read " + path, [&] { return ::stat(path.c_str(), &about); });
-    if (about.st_uid != ::geteuid() || (about.st_mode & (S_IFMT | S_IRWXG | S_IRWXO)) != S_IFREG) {
+    if (!S_ISREG(about.st_mode))
+        throw error(errc::invalid_argument, path + " is not a regular file");
+    if (about.st_uid != ::geteuid() || (about.st_mode & (S_IRWXG | S_IRWXO)) != 0) {
         throw error(std::make_error_code(std::errc::permission_denied),
-                    fmt::format("{} is not a regular file private to you (chmod 600)", path));
+                    path + " is not private to you (chmod 600)");
     }
     return read_file(path, limit);
 }

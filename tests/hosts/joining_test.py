@@ -157,7 +157,11 @@ class Meeting(Joining):
         wait_until(self.file.exists)
         old.discard()
         self.assertEqual(stat.S_IMODE(self.file.stat().st_mode), 0o600)
+        stale = self.file.read_bytes()
         self.check(3)
+        for contents in stale, b"":
+            self.write("meet", os.fsdecode(contents), 0o644)
+            self.check(3)
 
     def test_an_earlier_launch_that_still_waits_is_not_joined(self) -> None:
         self.environment["SIDEBAND_LOG"] = "launch=debug"
@@ -179,6 +183,9 @@ class Meeting(Joining):
         self.write("meet", "precious")
         self.assert_all_fail([self.rank(0, 2)], "'meet'.*not a rendezvous file")
         self.assertEqual(self.file.read_text(), "precious")
+        self.file.unlink()
+        os.mkfifo(self.file, 0o600)
+        self.assert_all_fail([self.rank(0, 2)], "meet is not a regular file")
         self.environment["SIDEBAND_RENDEZVOUS"] = "missing/meet"
         self.assert_all_fail([self.rank(0, 2)], "missing.*No such file")
 

@@ -11,7 +11,7 @@ namespace sideband::launch {
 struct foreign_rank {
     int rank = 0;
     int size = 1;
-    std::string launch_id;        ///< The same in all ranks; empty if the launcher gives none.
+    std::string launch_id;        ///< Tells launches apart, where the launcher can.
     bool is_on_one_host = false;  ///< Whether the whole job is known to be.
     std::string_view size_variable;
 

@@ -131,6 +131,15 @@ private:
     oob::rpc rpc_;
 };
 
+lobby open_lobby(io::loop& loop, const foreign_rank& self, const lobby_pass& pass) {
+    try {
+        return {loop, self, pass};
+    } catch (const error& failure) {
+        throw error(failure.code(), fmt::format("rank 0 cannot hold the rendezvous at {}: {}",
+                                                *loop.settings().rendezvous, failure.what()));
+    }
+}
+
 task<admission> invite_all(io::loop& loop, const foreign_rank& self, lobby& room,
                            const secret& base, invitation& made) {
     const auto hosts = co_await room.gather(*loop.settings().rendezvous_timeout);
@@ -147,7 +156,7 @@ task<admission> keep_lobby(io::loop& loop, const foreign_rank& self) {
     std::unique_ptr<meeting_place> place = meeting_place::from_settings(loop, self);
     loop.backend().host().reserve_descriptors(static_cast<std::size_t>(self.size));
     const lobby_pass pass = place->prepare();
-    lobby room(loop, self, pass);
+    lobby room = open_lobby(loop, self, pass);
     place->publish(room.contact());
 
     invitation made;

@@ -32,7 +32,7 @@ public:
     lobby_pass prepare() override {
         try {
             // A slip in the path must not cost the user a file.
-            const buffer old = files().read_file(path_, longest);
+            const buffer old = read_even_if_public();
             if (!old.empty()) check_heading(old.text());
         } catch (const error& problem) {
             if (problem.code() != std::errc::no_such_file_or_directory)
@@ -45,6 +45,8 @@ public:
     void publish(const contact& lobby) override {
         published_ = fmt::format("{}{}", heading, pack(seed_, lobby.addresses).text());
         files().replace_file(path_, to_bytes(published_));
+        // The others will refuse it if the file system keeps no modes, so say that now.
+        static_cast<void>(read());
     }
 
     lobby_pass look_up() override {
@@ -68,6 +70,16 @@ private:
 
     [[nodiscard]] io::host& files() const { return loop_->backend().host(); }
     [[nodiscard]] buffer read() const { return files().read_private_file(path_, longest); }
+
+    /// Still never a device or a pipe, which would pass for empty, or block.
+    [[nodiscard]] buffer read_even_if_public() const {
+        try {
+            return read();
+        } catch (const error& problem) {
+            if (problem.code() != std::errc::permission_denied) throw;
+            return files().read_file(path_, longest);
+        }
+    }
 
     io::loop* loop_;
     std::string path_;
