@@ -10,7 +10,7 @@ namespace sideband::detail {
 namespace {
 
 std::string from_utf16(std::string wide) {
-    const iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    auto* const converter = iconv_open("UTF-8", "UTF-16");
     if (converter == reinterpret_cast<iconv_t>(-1)) throw system_failure(errno, "reading UTF-16");
     std::string narrow(2 * wide.size(), '\0');
     char* input = wide.data();

@@ -17,6 +17,7 @@ class membership final : oob::directory {
 public:
     /// `daemon` may be the head itself, on any host.
     membership(endpoint& self, const contact& daemon);
+    virtual ~membership() = default;
 
     task<> join();
 

@@ -47,6 +47,7 @@ sb::task<> everything(sb::node& self) {
     self.modex().put("card", card);
     co_await self.fence();
     std::vector<sb::send_request> sends;
+    sends.reserve(self.size());
     for (int rank = 0; rank < self.size(); ++rank)
         sends.push_back(self.post_send(self.peer(rank), data, letter));
     for (int rank = 0; rank < self.size(); ++rank) {
