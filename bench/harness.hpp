@@ -31,6 +31,8 @@ Result checked(Result result, const char* call) {
 
 enum class pattern : std::uint8_t {
     ping_pong,      ///< Two ranks send to each other in turn.
+    busy_pair,      ///< The same, once each of the other ranks has had an exchange with rank 0.
+    token_ring,     ///< Each rank passes the one message on to the next.
     many_to_one,    ///< Every other rank streams to rank 0.
     all_to_all,     ///< Every rank streams to every other.
     reversed_tags,  ///< Rank 0 posts a receive per tag (timed too); rank 1 sends the last first.
@@ -38,6 +40,9 @@ enum class pattern : std::uint8_t {
     broadcast,      ///< From rank 0.
     allgather,
 };
+
+/// Whether a rank sends only when it has received, but for rank 0, which starts.
+inline bool is_relay(pattern which) { return which <= pattern::token_ring; }
 
 inline bool is_collective(pattern which) { return which >= pattern::barrier; }
 
@@ -54,6 +59,8 @@ struct options {
 
 inline pattern parse_pattern(std::string_view text) {
     if (text == "ping_pong") return pattern::ping_pong;
+    if (text == "busy_pair") return pattern::busy_pair;
+    if (text == "token_ring") return pattern::token_ring;
     if (text == "many_to_one") return pattern::many_to_one;
     if (text == "all_to_all") return pattern::all_to_all;
     if (text == "reversed_tags") return pattern::reversed_tags;
@@ -85,7 +92,7 @@ inline options parse_options(std::span<char*> words) {
     bool pairwise =
         parsed.pattern == pattern::ping_pong || parsed.pattern == pattern::reversed_tags;
     if (pairwise && parsed.ranks != 2) throw std::invalid_argument("this pattern takes two ranks");
-    bool single = parsed.pattern == pattern::ping_pong || is_collective(parsed.pattern);
+    bool single = is_relay(parsed.pattern) || is_collective(parsed.pattern);
     if (single && parsed.window != 1)
         throw std::invalid_argument("this pattern takes a window of one");
     return parsed;
@@ -236,8 +243,9 @@ private:
         if (plan.pattern == pattern::barrier) return false;
         if (plan.pattern == pattern::broadcast) return from == 0 && to != 0;
         if (plan.pattern == pattern::allgather) return true;
-        bool mutual = plan.pattern == pattern::ping_pong || plan.pattern == pattern::all_to_all;
-        return from != to && (mutual || to == 0);
+        if (plan.pattern == pattern::busy_pair) return from + to == 1;
+        if (is_relay(plan.pattern)) return to == (from + 1) % plan.ranks;
+        return from != to && (plan.pattern == pattern::all_to_all || to == 0);
     }
 
     template <class Predicate>

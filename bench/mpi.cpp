@@ -18,7 +18,9 @@ public:
 
     void batch() {
         switch (trial_.plan.pattern) {
-        case bench::pattern::ping_pong: ping_pong(); break;
+        case bench::pattern::ping_pong:
+        case bench::pattern::busy_pair:
+        case bench::pattern::token_ring: relay(); break;
         case bench::pattern::many_to_one:
         case bench::pattern::all_to_all: stream(); break;
         case bench::pattern::reversed_tags: reversed_tags(); break;
@@ -31,16 +33,17 @@ public:
 private:
     static constexpr int data_tag = 0;
 
-    void ping_pong() {
-        int other = 1 - trial_.rank;
+    void relay() {
+        if (trial_.targets.empty()) return;
         auto send = [&] {
-            MPI_Send(trial_.compose(0).data(), size_, MPI_BYTE, other, data_tag, MPI_COMM_WORLD);
+            MPI_Send(trial_.compose(0).data(), size_, MPI_BYTE, trial_.targets[0], data_tag,
+                     MPI_COMM_WORLD);
         };
         if (trial_.rank == 0) send();
-        MPI_Recv(trial_.incoming[0].data(), size_, MPI_BYTE, other, data_tag, MPI_COMM_WORLD,
-                 statuses_.data());
+        MPI_Recv(trial_.incoming[0].data(), size_, MPI_BYTE, trial_.sources[0], data_tag,
+                 MPI_COMM_WORLD, statuses_.data());
         check(0);
-        if (trial_.rank == 1) send();
+        if (trial_.rank != 0) send();
     }
 
     void stream() {

@@ -33,8 +33,9 @@ public:
         if (trial_.plan.pattern == bench::pattern::allgather) return allgathers(batches);
         if (trial_.plan.pattern == bench::pattern::reversed_tags)
             return trial_.rank == 0 ? post_tags(batches) : send_tags_in_reverse(batches);
-        if (trial_.plan.pattern == bench::pattern::ping_pong && trial_.plan.sender.empty())
-            return ping_pong(batches);
+        if (is_relay(trial_.plan.pattern) && trial_.plan.sender.empty()) return relay(batches);
+        if (trial_.plan.pattern == bench::pattern::all_to_all && trial_.plan.sender.empty())
+            return post_then_send(batches);
         return exchange_windows(batches);
     }
 
@@ -73,17 +74,29 @@ private:
     // Patterns
 
     /// As a user would write it: exchange_windows would add two tasks to every round trip.
-    sb::task<> ping_pong(std::size_t batches) {
-        for (std::size_t i = 0; i < batches; ++i) {
-            if (trial_.rank == 0) co_await self_.send(from_, data_tag, trial_.compose(0));
+    sb::task<> relay(std::size_t batches) {
+        for (std::size_t i = 0; i < batches && !targets_.empty(); ++i) {
+            if (trial_.rank == 0) co_await self_.send(targets_[0], data_tag, trial_.compose(0));
             sb::envelope got = co_await self_.recv_into(from_, data_tag, trial_.incoming[0]);
             check(got, 0);
-            if (trial_.rank == 1) co_await self_.send(from_, data_tag, trial_.compose(0));
+            if (trial_.rank != 0) co_await self_.send(targets_[0], data_tag, trial_.compose(0));
+        }
+    }
+
+    /// As MPI does it: with its receives posted first, no message needs a place in the queue.
+    sb::task<> post_then_send(std::size_t batches) {
+        for (std::size_t i = 0; i < batches; ++i) {
+            for (std::size_t slot = 0; slot < to_receive_; ++slot) {
+                sb::name source = self_.peer(trial_.sources[slot / trial_.plan.window]);
+                receives_.push_back(self_.post_recv(source, data_tag, trial_.incoming[slot]));
+            }
+            co_await by_post_send();
+            co_await await_receives();
         }
     }
 
     sb::task<> exchange_windows(std::size_t batches) {
-        bool answers = trial_.plan.pattern == bench::pattern::ping_pong && trial_.rank == 1;
+        bool answers = is_relay(trial_.plan.pattern) && trial_.rank != 0;
         for (std::size_t i = 0; i < batches; ++i) {
             if (!answers) co_await (this->*send_window_)();
             co_await (this->*receive_window_)();
@@ -206,6 +219,10 @@ private:
     sb::task<> by_post_recv() {
         for (std::size_t slot = 0; slot < to_receive_; ++slot)
             receives_.push_back(self_.post_recv(from_, data_tag, trial_.incoming[slot]));
+        return await_receives();
+    }
+
+    sb::task<> await_receives() {
         for (std::size_t slot = 0; slot < to_receive_; ++slot) {
             sb::envelope got = co_await receives_[slot];
             check(got, slot);
@@ -285,6 +302,9 @@ private:
 sb::task<int> measure(sb::node& self, bench::options plan) {
     bench::trial trial(plan, self.rank(), self.size());
     contender ours(self, trial);
+    // Enough for every link to rank 0 to count as busy, before all but one fall quiet.
+    for (int i = 0; i < 50 && plan.pattern == bench::pattern::busy_pair; ++i)
+        co_await ours.barrier();
     co_await ours.run(trial.warm_up_batches());
     co_await ours.barrier();
     trial.start_clock();

@@ -140,7 +140,8 @@ constexpr auto truth_names =
 void read(std::string_view text, bool& value) { value = one_of(text, truth_names) % 2 == 1; }
 std::string write(bool value) { return std::string(truth_names[value ? 1 : 0]); }
 
-constexpr auto transport_names = std::to_array<std::string_view>({"auto", "tcp"});
+constexpr auto transport_names =
+    std::to_array<std::string_view>({"auto", "shm", "tcp", "encrypted"});
 
 void read(std::string_view text, transport_choice& value) {
     value = static_cast<transport_choice>(one_of(text, transport_names));

@@ -4,6 +4,7 @@
 
 #include "linux_host.hpp"
 #include "linux_network.hpp"
+#include "linux_sharing.hpp"
 
 namespace sideband::io {
 
@@ -16,10 +17,12 @@ public:
     void write_log(std::string_view line) noexcept override;
     void close(int descriptor) noexcept override;
     io::network& network() noexcept override { return network_; }
+    io::sharing* sharing() noexcept override { return &sharing_; }
     io::host& host() noexcept override { return host_; }
 
 private:
     linux_network network_;
+    linux_sharing sharing_;
     linux_host host_;
 };
 

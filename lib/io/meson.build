@@ -7,6 +7,7 @@ library_sources += files(
   'linux_files.cpp',
   'linux_network.cpp',
   'linux_process.cpp',
+  'linux_sharing.cpp',
   'linux_streams.cpp',
   'loop.cpp',
   'signals.cpp',

@@ -15,7 +15,7 @@ task<> acceptor::accept_from(io::listener& source) {
         auto caller = co_await as_result(source.accept());
         if (caller) {
             ++strangers_;
-            tasks_.spawn(serve(std::move(*caller)));
+            tasks_.spawn(serve(std::move(*caller), self_->passage_at(source.local_address())));
         } else {
             self_->log(log_level::warn, "{}", caller.error().what());
         }
@@ -31,8 +31,8 @@ task<> acceptor::make_room() {
     for (std::size_t dropped = (strangers_ + 1) / 2; dropped > 0; --dropped) eviction_.notify_one();
 }
 
-task<> acceptor::serve(io::socket caller) {
-    handshake exchange(self_->loop->backend(), self_->key, std::move(caller));
+task<> acceptor::serve(io::socket caller, passage way) {
+    handshake exchange(self_->loop->backend(), self_->key, std::move(caller), way);
     const result<> outcome = co_await as_result(authenticate(std::move(exchange)));
     if (outcome) co_return;
     // Pings and dials that have lost a race just hang up.

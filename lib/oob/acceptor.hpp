@@ -38,7 +38,7 @@ private:
     static constexpr duration crowding_pause = std::chrono::milliseconds(20);
 
     task<> accept_from(io::listener& source);
-    task<> serve(io::socket caller);
+    task<> serve(io::socket caller, passage way);
     task<note> hear_hello(handshake& exchange);
     task<> authenticate(handshake exchange);
     task<> make_room();

@@ -11,6 +11,21 @@ namespace {
 
 }  // namespace
 
+/// Completes the frame whose start was cut off, and gives back the rest of `input`.
+bytes_view decoder::resume(bytes_view input) {
+    while (!cut_off_.empty() && !input.empty()) {
+        std::size_t needed = frame_header::size;
+        if (cut_off_.size() >= needed) needed += frame_header::read(cut_off_.data()).length;
+        const bytes_view more = input.first(std::min(needed - cut_off_.size(), input.size()));
+        std::vector<std::byte> start = std::exchange(cut_off_, {});
+        start.insert(start.end(), more.begin(), more.end());
+        input = input.subspan(more.size());
+        parse(start, unclaimed::queue);
+    }
+    if (has_ended_ && !input.empty()) violation("more after its last frame");
+    return input;
+}
+
 /// Cuts `direct_` down to the bytes that the listed spans cover.
 std::size_t decoder::list_destination(std::span<writable_bytes> spans) noexcept {
     if (current_->fills_user_memory()) {
@@ -44,6 +59,7 @@ void decoder::begin_payload(frame_header header) {
         current_ = &part;
     }
     frame_left_ = header.length;
+    if (header.kind == frame_kind::chunk) read_size_ = max_frame_payload;
 }
 
 void decoder::advance_frame(std::size_t size) {
@@ -80,6 +96,7 @@ bool decoder::control(frame_header header, bytes_view available) {
     case frame_kind::greeting: session_->on_greeting(available.first(header.length)); break;
     default:
         if (header.length != available.size()) violation("more after its last frame");
+        has_ended_ = true;
         session_->on_last_frame(header.kind);
     }
     return true;

@@ -37,7 +37,7 @@ std::optional<preview> endpoint::try_peek(name from, tag_filter label) {
 std::optional<message> endpoint::try_recv(name from, tag_filter label) {
     oob::receive wanted(oob::channel::user, {from, label});
     if (station_->mailbox().find_whole(wanted.on, wanted.key) == nullptr) return std::nullopt;
-    station_->mailbox().post(wanted);
+    station_->mailbox().post(wanted, false);
     return wanted.take_message();
 }
 

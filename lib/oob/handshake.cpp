@@ -16,6 +16,7 @@ constexpr std::string_view magic = "SIDEBAND";
 constexpr std::size_t preamble_size = 12;
 constexpr std::size_t nonce_size = 16;
 constexpr std::size_t body_size = 64;
+constexpr std::uint16_t exposed_flag = 1;
 
 /// A note as it travels, behind the previous signature, which is signed with it but not sent.
 class signed_note {
@@ -30,8 +31,9 @@ public:
     writable_bytes nonce() { return signed_part().last(nonce_size); }
     writable_bytes signature() { return wire().last(secret::size); }
 
-    void write(const note& content) {
+    void write(const note& content, bool is_exposed) {
         std::byte* to = store_little(wire().data() + preamble_size, content.answer);
+        to = store_little(to, is_exposed ? exposed_flag : std::uint16_t{0});
         for (const std::uint64_t word :
              {content.from.bits(), content.to.bits(), content.incarnation, content.generation}) {
             to = store_little(to, word);
@@ -41,13 +43,19 @@ public:
     note read() {
         const std::byte* const from = wire().data() + preamble_size;
         const auto word = [&](std::size_t index) {
-            return load_little<std::uint64_t>(from + sizeof(answer) + (8 * index));
+            return load_little<std::uint64_t>(from + sizeof(answer) + sizeof exposed_flag +
+                                              (8 * index));
         };
         return {.from = name::from_bits(word(0)),
                 .to = name::from_bits(word(1)),
                 .incarnation = word(2),
                 .generation = word(3),
                 .answer = load_little<answer>(from)};
+    }
+
+    bool says_exposed() {
+        const std::byte* const flags = wire().data() + preamble_size + sizeof(answer);
+        return (load_little<std::uint16_t>(flags) & exposed_flag) != 0;
     }
 
     void check_preamble() {
@@ -68,7 +76,8 @@ private:
 
 task<> handshake::send(note content) {
     signed_note out(last_);
-    out.write(content);
+    out.write(content, is_exposed_);
+    spoke_last_ = true;
     backend_->randomize(out.nonce());
     last_ = key_->sign(out.signed_part());
     std::ranges::copy(last_, out.signature().begin());
@@ -85,7 +94,22 @@ task<note> handshake::receive() {
     std::ranges::copy(in.signature(), last_.begin());
     if (!key_->verify(in.signed_part(), last_))
         throw error(errc::wrong_secret, "its secret is not ours");
+    is_exposed_ = is_exposed_ || in.says_exposed();
+    spoke_last_ = false;
     co_return in.read();
+}
+
+/// The last signature depends on all four nonces. What is signed here is shorter than any note, so
+/// no key is ever a signature that travels.
+std::optional<cipher_pair> handshake::ciphers() const {
+    if (!is_exposed_) return std::nullopt;
+    const auto cipher_from = [this](bool last_speaker) {
+        std::array<std::byte, secret::size + 1> input{};
+        std::ranges::copy(last_, input.begin());
+        input.back() = static_cast<std::byte>(last_speaker);
+        return cipher(key_->sign(input));
+    };
+    return cipher_pair{cipher_from(spoke_last_), cipher_from(!spoke_last_)};
 }
 
 task<note> handshake::ask(note content) {

@@ -31,6 +31,18 @@ struct identity {
         return overseen ? duration::max() : *settings.handshake_timeout;
     }
 
+    [[nodiscard]] passage passage_at(const io::address& listener) const noexcept {
+        if (!listener.is_ip()) return passage::unix_socket;
+        if (*settings.transport == transport_choice::encrypted) return passage::exposed;
+        return listener.is_loopback() || *settings.plaintext ? passage::trusted : passage::exposed;
+    }
+
+    /// The runtime's links carry too little to be worth rings.
+    [[nodiscard]] bool may_share_memory_with(name peer) const noexcept {
+        return *settings.transport <= transport_choice::shm && peer.job != runtime_job &&
+               id().job != runtime_job && loop->backend().sharing() != nullptr;
+    }
+
     template <class... Args>
     void log(log_level level, fmt::format_string<Args...> format, Args&&... args) const {
         if (!loop->settings().log->wants(layer::oob, level)) return;

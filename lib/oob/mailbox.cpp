@@ -41,6 +41,14 @@ std::optional<error> mailbox::hopeless(channel on, const pattern& wanted) {
     return roster_->hopeless(wanted.from);
 }
 
+void mailbox::take_from_queue(arrival& record, receive& wanted) { hand_over(record, wanted); }
+
+void mailbox::leave_waiting(receive& wanted) {
+    if (!may_wait(wanted)) return;
+    wanted.through != nullptr ? wanted.through->waiting.push_back(wanted)
+                              : desk_of(wanted.on).takers.post(wanted);
+}
+
 bool mailbox::may_wait(receive& wanted) {
     if (auto cause = hopeless(wanted.on, wanted.key)) {
         wanted.fail(std::move(*cause));

@@ -16,9 +16,19 @@ error too_large(const transfer& part) {
 
 }  // namespace
 
+bool mailbox::is_wanted(const sender& from, topic subject) {
+    desk& at = desk_of(channel_of(subject));
+    auto* const oldest = static_cast<taker*>(at.takers.oldest_for({from.id, tag_of(subject)}));
+    if (oldest == nullptr) return at.is_shut;
+    return !oldest->persistent || !static_cast<subscription*>(oldest)->waiting.empty();
+}
+
 void mailbox::on_begin(sender& from, transfer& begun, topic subject, std::size_t size,
                        std::uint64_t serial) {
-    if (serial == 0) pay(from, size);
+    if (serial == 0) {
+        if (!budget::covers(from.account, cost_of(size))) overdrawn();
+        budget_.spend(from.account, cost_of(size));
+    }
     begun.from = &from;
     begun.subject = subject;
     begun.size = size;
@@ -49,7 +59,10 @@ void mailbox::take_in(transfer& part) {
 }
 
 arrival* mailbox::find_whole(channel on, const pattern& wanted) {
-    auto* const found = static_cast<arrival*>(desk_of(on).arrivals.oldest_for(wanted));
+    arrival_queue& arrivals = desk_of(on).arrivals;
+    if (arrivals.oldest_for(wanted) == nullptr)
+        lookaheads_.for_each([](lookahead& each) { each.settle(); });
+    auto* const found = static_cast<arrival*>(arrivals.oldest_for(wanted));
     if (found == nullptr || found->incomplete == nullptr) return found;
     try {
         if (found->incomplete->is_offer()) take_in(*found->incomplete);
@@ -83,6 +96,7 @@ bool mailbox::attach(transfer& part, receive& wanted) {
             return false;
         }
     }
+    ++filling_;
     part.taken_by = &wanted;
     wanted.filling = &part;
     wanted.box = this;
@@ -94,8 +108,7 @@ bool mailbox::attach(transfer& part, receive& wanted) {
 
 /// Takes a message back from its receive, with what has arrived of it, for the next to find.
 void mailbox::detach(transfer& part) {
-    receive& former = *std::exchange(part.taken_by, nullptr);
-    former.filling = nullptr;
+    receive& former = *take_taker(part);
     take_in(part);
     if (!former.allocates) {
         former.target.rewind();
@@ -117,10 +130,8 @@ void mailbox::on_complete(transfer& done) {
     arrival* const record = std::exchange(done.record, nullptr);
     if (record == nullptr) return;
     record->incomplete = nullptr;
-    receive* const wanted = std::exchange(done.taken_by, nullptr);
+    receive* const wanted = take_taker(done);
     if (wanted == nullptr) return alert(*record);
-    wanted->filling = nullptr;
-    wanted->unlink();
     deliver(*record, {done.from->id, tag_of(done.subject), done.size}, *wanted);
 }
 
@@ -132,11 +143,16 @@ receive* mailbox::abandon(transfer& part) noexcept {
         alert(*record);
         discard(*record, part.size);
     }
+    return take_taker(part);
+}
+
+/// Parts a message from the receive that it was filling, if any, and gives that.
+receive* mailbox::take_taker(transfer& part) noexcept {
     receive* const wanted = std::exchange(part.taken_by, nullptr);
-    if (wanted != nullptr) {
-        wanted->filling = nullptr;
-        wanted->unlink();
-    }
+    if (wanted == nullptr) return nullptr;
+    --filling_;
+    wanted->filling = nullptr;
+    wanted->unlink();
     return wanted;
 }
 

@@ -74,7 +74,7 @@ bool outbox::emit(frame_kind kind, outgoing& message) {
     if (stream_.lender() == &bytes) return false;
     const frame_header header{kind, message.subject_,
                               std::min(bytes.remaining(), max_frame_payload)};
-    if (header.length <= copy_limit || bytes.is_fragmented()) {
+    if (is_worth_staging(header.length) || bytes.is_fragmented()) {
         bytes.copy_to(stream_.stage(header), header.length);
     } else if (stream_.lender() == nullptr) {
         stream_.lend(header, bytes);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "handshake.hpp"
 #include "identity.hpp"
@@ -13,6 +14,10 @@ struct reached {
     std::uint64_t incarnation;
     answer standing;  ///< What it would say to a new connection from us.
 };
+
+/// The Unix socket by which processes of its own host reach `of`, if they may share memory. It has
+/// a name in the network namespace, which only those who know the secret can work out.
+std::optional<io::address> side_door(const identity& self, const contact& of);
 
 /// Tries each of the peer's addresses once, staggered, and gives the first to answer its hello
 /// within `patience`. Otherwise its error lists what became of each, and has the code

@@ -32,7 +32,7 @@ remote_peer::remote_peer(switchboard& board, name id)
     : peer(id, *board.self().loop, false),
       seat(board.limit_for(id)),
       board_(&board),
-      decoder_(board.mailbox(), in_, *this, board.scratch()),
+      decoder_(board.mailbox(), in_, *this),
       tasks_(*board.self().loop) {}
 
 remote_peer::~remote_peer() { board_->mailbox().close_account(in_, endpoint_closed()); }
@@ -50,7 +50,7 @@ void remote_peer::transmit() noexcept {
         link_->write();
     }
     // Only now that its last frame is in, so that our end of stream acknowledges that frame.
-    if (their_last_ && link_->is_drained()) link_->socket().stop_sending();
+    if (their_last_ && link_->is_drained()) link_->stop_sending();
     board_->progress().notify_all();
 }
 
@@ -64,16 +64,17 @@ void remote_peer::begin_link(std::uint64_t incarnation) {
     out_.greet(pack(credit, to_string(board_->contact())));
 }
 
-task<> remote_peer::carry(io::socket socket) {
+task<> remote_peer::carry(handshake opened) {
     if (phase_ == phase::lost) co_return;
     board_->self().log(log_level::debug, "connected to {}", id());
     phase_ = phase::linked;
-    link_.emplace(*board_->self().loop, std::move(socket), out_, decoder_,
-                  static_cast<peer&>(*this));
+    const link_ends ends{board_->self().loop,      &out_, &decoder_,
+                         static_cast<peer*>(this), this,  &board_->scratch()};
+    link_ = board_->make_link(id(), ends, std::move(opened));
     if (greeted_) open_outbox();
     transmit();
 
-    const result<io::status> end = co_await as_result(read_to_end());
+    const result<io::status> end = co_await as_result(link_->read_to_end());
     if (!end) {
         lose(fmt::format("broke the protocol: {}", end.error().what()));
     } else if (their_last_ == frame_kind::goodbye) {
@@ -87,18 +88,6 @@ task<> remote_peer::carry(io::socket socket) {
         const std::string why =
             end->failed() ? std::generic_category().message(end->error) : "its connection ended";
         lose(reported_end_.value_or("was lost: " + why));
-    }
-}
-
-task<io::status> remote_peer::read_to_end() {
-    const auto read = [this] { return phase_ == phase::lost ? io::status() : link_->read(); };
-    for (;;) {
-        const bool had_ended = their_last_.has_value();
-        const io::status got = co_await io::retry(link_->socket().number(), io::interest::read,
-                                                  read, io::first_try::next_turn);
-        if (got.value == 0 || their_last_ == frame_kind::goodbye) co_return got;
-        if (had_ended) throw error(errc::protocol_violation, "it sent more after its last frame");
-        touch();
     }
 }
 
@@ -185,6 +174,7 @@ void remote_peer::on_greeting(bytes_view greeting) {
 void remote_peer::on_last_frame(frame_kind kind) {
     their_last_ = kind;
     if (kind == frame_kind::park && !our_last_) seal(frame_kind::park);
+    if (kind == frame_kind::goodbye) link_->stop();
     board_->self().loop->schedule(*this);
 }
 
@@ -193,7 +183,7 @@ std::size_t remote_peer::unwritten_bytes() const noexcept {
 }
 
 std::size_t remote_peer::undelivered_bytes() noexcept {
-    const std::size_t in_kernel = link_ ? link_->socket().unacknowledged() : 0;
+    const std::size_t in_kernel = link_ ? link_->unacknowledged() : 0;
     return out_.uncommitted_bytes() +
            beyond(out_.messages_end(), beyond(out_.stream().written(), in_kernel));
 }
@@ -206,6 +196,7 @@ void remote_peer::lose(const error& cause, bool cleanly) {
     std::size_t dropped = unwritten_bytes();
     if (leaving_) dropped = cleanly ? dropped + out_.uncommitted_bytes() : undelivered_bytes();
     if (!leaving_ && out_.has_unfinished()) dropped = 0;  // The failure of those sends will tell.
+    if (link_) link_->stop();
     out_.fail_all(cause);
     board_->mailbox().close_account(in_, cause);
     release();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -53,7 +54,7 @@ public:
         return !out_.has_uncommitted() && undelivered_bytes() == 0;
     }
 
-    [[nodiscard]] bool is_connected() const noexcept { return link_.has_value(); }
+    [[nodiscard]] bool is_connected() const noexcept { return link_ != nullptr; }
     [[nodiscard]] bool has_session() const noexcept { return generation_ != 0; }
 
     void transmit() noexcept override;
@@ -70,8 +71,7 @@ private:
 
     // remote_peer.cpp
     void begin_link(std::uint64_t incarnation);
-    task<> carry(io::socket socket);
-    task<io::status> read_to_end();
+    task<> carry(handshake opened);
     void end_link();
     task<> watch_while_parked();
     task<> lose_when_silent();
@@ -86,8 +86,8 @@ private:
     // remote_peer_dial.cpp
     void seated() override;
     task<> call();
-    task<io::socket> dial();
-    task<io::socket> dial_once();
+    task<handshake> dial();
+    task<handshake> dial_once();
     task<> answer_call(handshake exchange);
     [[nodiscard]] error refusal(answer given) const;
     void give_up(const error& cause);
@@ -103,7 +103,7 @@ private:
     std::optional<frame_kind> their_last_;
     std::optional<std::string> reported_end_;  ///< The directory's word on how it went.
     decoder decoder_;
-    std::optional<link> link_;
+    std::unique_ptr<link> link_;
     scope tasks_;
 };
 

@@ -27,12 +27,12 @@ void remote_peer::seated() {
 }
 
 task<> remote_peer::call() {
-    auto socket = co_await as_result(dial());
-    if (!socket) co_return give_up(socket.error());
-    co_await carry(std::move(*socket));
+    auto opened = co_await as_result(dial());
+    if (!opened) co_return give_up(opened.error());
+    co_await carry(std::move(*opened));
 }
 
-task<io::socket> remote_peer::dial() {
+task<handshake> remote_peer::dial() {
     board_->watch_departures(id().job);
     if (addresses_.empty()) {
         contact found = co_await board_->locate(id());
@@ -40,20 +40,20 @@ task<io::socket> remote_peer::dial() {
     }
     duration pause = first_pause;
     for (int retries = *board_->self().settings.connect_retries;; --retries) {
-        auto socket = co_await as_result(dial_once());
-        if (socket) co_return std::move(*socket);
+        auto opened = co_await as_result(dial_once());
+        if (opened) co_return std::move(*opened);
         if (reported_end_) throw peer_lost(id(), *reported_end_);
-        if (phase_ == phase::lost || is_final(socket.code())) throw error(socket.error());
+        if (phase_ == phase::lost || is_final(opened.code())) throw error(opened.error());
         phase_ = phase::dialling;
-        board_->self().log(log_level::info, "{}", socket.error().what());
+        board_->self().log(log_level::info, "{}", opened.error().what());
         // Losing to the peer's own dial is no failure, so it uses up no retry.
-        if (socket.code() == errc::cancelled) ++retries;
-        if (retries == 0) throw error(errc::unreachable, socket.error().what(), id());
+        if (opened.code() == errc::cancelled) ++retries;
+        if (retries == 0) throw error(errc::unreachable, opened.error().what(), id());
         co_await sleep_for(std::exchange(pause, std::min(2 * pause, longest_pause)));
     }
 }
 
-task<io::socket> remote_peer::dial_once() {
+task<handshake> remote_peer::dial_once() {
     const identity& self = board_->self();
     const duration patience = self.patience(board_->oversees(id()));
     const contact target{id(), addresses_};
@@ -74,7 +74,7 @@ task<io::socket> remote_peer::dial_once() {
         throw cancellation(fmt::format("a call to {}", id()));
     if (verdict->answer != answer::proceed) throw refusal(verdict->answer);
     begin_link(found.incarnation);
-    co_return std::move(found.exchange.socket());
+    co_return std::move(found.exchange);
 }
 
 error remote_peer::refusal(answer given) const {
@@ -117,7 +117,7 @@ void remote_peer::adopt(handshake exchange, const note& proof) {
 task<> remote_peer::answer_call(handshake exchange) {
     const result<> sent = co_await as_result(exchange.send(board_->self().note_to(id())));
     if (!sent) lose(fmt::format("was lost: {}", sent.error().what()));
-    co_await carry(std::move(exchange.socket()));
+    co_await carry(std::move(exchange));
 }
 
 }  // namespace sideband::oob

@@ -136,7 +136,7 @@ void rpc::transmit(const header& heading, buffer packed) {
     if (tunnel_ && tunnel_(heading.destination, packed, is_awaited)) return;
     // Replies can wait to share a write. A process that makes a request may compute next.
     const bool is_answer = heading.kind >= kind::reply;
-    auto sent = std::make_unique<outgoing>(
+    auto sent = endpoint_->station().sends().make(
         requests, std::move(packed),
         is_answer ? outgoing::until::committed : outgoing::until::written);
     if (peer* via = endpoint_->station().route(next_hop(heading.destination), *sent))

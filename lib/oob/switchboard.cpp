@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "encrypted_link.hpp"
 #include "interfaces.hpp"
 #include "reach.hpp"
 
@@ -29,11 +30,17 @@ switchboard::switchboard(io::loop& loop, name self, const secret& key,
     if (auto problem = roster().check_name(self))
         throw error(errc::invalid_argument, problem->what());
     loop.backend().randomize(std::as_writable_bytes(std::span(&self_.incarnation, 1)));
-    scratch_.reset(decoder::scratch_size, decoder::scratch_size);
 
     std::vector<io::listener> listeners = listen_on(loop.backend(), addresses, chosen);
     for (const io::listener& each : listeners)
         self_.contact.addresses.push_back(each.local_address());
+    if (const auto door = side_door(self_, self_.contact)) {
+        try {
+            listeners.emplace_back(loop.backend(), *door);
+        } catch (const error& failure) {
+            self_.log(log_level::warn, "neighbours will use TCP: {}", failure.what());
+        }
+    }
     acceptor_.emplace(self_, static_cast<acceptor::owner&>(*this), std::move(listeners));
     self_.log(log_level::debug, "listening as {}", self_.contact);
 }
@@ -78,7 +85,7 @@ peer* switchboard::find_route(name to, outgoing& message) {
         found = &*loopback_;
     }
     if (found == nullptr) found = &find_or_add(to);
-    if (!closing_) recent_ = found;
+    if (!closing_) shortcut_to(to) = {to, found};
     return found;
 }
 
@@ -99,6 +106,20 @@ bool switchboard::oversees(name peer) const noexcept {
 
 connection_limit* switchboard::limit_for(name peer) noexcept {
     return peer.job == runtime_job || self_.id().job == runtime_job ? nullptr : &limit_;
+}
+
+std::unique_ptr<link> switchboard::make_link(name peer, link_ends ends, handshake opened) {
+    io::socket& socket = opened.socket();
+    if (const auto ciphers = opened.ciphers())
+        return std::make_unique<encrypted_link>(ends, std::move(socket), *ciphers);
+    if (opened.way() != passage::unix_socket || !self_.may_share_memory_with(peer))
+        return std::make_unique<link>(ends, std::move(socket));
+    if (!neighbourhood_) {
+        neighbourhood_.emplace(*self_.loop, *self_.loop->backend().sharing(), mailbox(),
+                               *self_.settings.transport == transport_choice::shm);
+    }
+    return std::make_unique<local_link>(ends, std::move(socket), *neighbourhood_,
+                                        self_.id() < peer);
 }
 
 task<contact> switchboard::locate(name peer) {
@@ -158,7 +179,7 @@ void switchboard::record_departure(name peer, const error& cause, bool said_good
 void switchboard::bury(remote_peer& lost, const error& cause, bool said_goodbye,
                        std::size_t dropped_bytes) {
     const name who = lost.id();
-    if (recent_ == &lost) recent_ = nullptr;
+    shortcut_to(who) = {};
     buried_.push_back(std::move(peers_.extract(who).mapped()));
     self_.loop->schedule(*this);
     report_undelivered(who, dropped_bytes, cause);

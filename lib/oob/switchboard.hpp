@@ -12,6 +12,7 @@
 #include "acceptor.hpp"
 #include "connection_limit.hpp"
 #include "identity.hpp"
+#include "neighbourhood.hpp"
 #include "remote_peer.hpp"
 #include "self_peer.hpp"
 
@@ -40,9 +41,12 @@ public:
     // For its peers.
 
     [[nodiscard]] const identity& self() const noexcept { return self_; }
-    [[nodiscard]] writable_bytes scratch() noexcept { return scratch_.bytes(); }
+    [[nodiscard]] scratch_space& scratch() noexcept { return scratch_; }
     [[nodiscard]] bool oversees(name peer) const noexcept override;
     task<sideband::contact> locate(name peer);
+
+    /// Chooses the transport for a connection.
+    std::unique_ptr<link> make_link(name peer, link_ends ends, handshake opened);
 
     /// Null for the runtime's links, which are never parked.
     connection_limit* limit_for(name peer) noexcept;
@@ -78,7 +82,8 @@ private:
     void tear_down() noexcept;
 
     identity self_;
-    buffer scratch_;
+    scratch_space scratch_;
+    std::optional<neighbourhood> neighbourhood_;  ///< Made with the first link on this host.
     connection_limit limit_;
     condition progress_;
     bool closing_ = false;

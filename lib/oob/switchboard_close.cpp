@@ -21,8 +21,8 @@ task<> switchboard::flush() {
     // Later messages do not count, or a busy neighbour could make this wait for ever.
     std::vector<std::pair<name, std::uint64_t>> goals;
     for (const auto& [id, each] : peers_) {
-        if (each->unwritten_bytes() == 0) continue;
-        each->transmit();
+        // What lies in a ring counts as written, and may yet have to be published.
+        if (each->unwritten_bytes() != 0 || each->is_due()) each->transmit();
         if (each->unwritten_bytes() != 0) goals.emplace_back(id, each->out().messages_end());
     }
     for (const auto& goal : goals) {
@@ -40,7 +40,7 @@ task<> switchboard::close() {
         while (acceptor_) co_await progress_.wait();
         co_return;
     }
-    recent_ = nullptr;
+    shortcuts_ = {};
     result<> left = co_await as_result(take_leave(channel::user));
     if (left) left = co_await as_result(take_leave(channel::service));
     if (!left) {
@@ -93,7 +93,7 @@ void switchboard::throw_undelivered(std::error_code code) {
 
 void switchboard::tear_down() noexcept {
     closing_ = true;
-    recent_ = nullptr;
+    shortcuts_ = {};
     acceptor_.reset();
     mailbox().shut(channel::user);
     mailbox().shut(channel::service);

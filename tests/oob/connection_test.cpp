@@ -107,7 +107,7 @@ TEST_CASE("one contact string is enough to talk both ways, and nothing is dialle
 }
 
 TEST_CASE("every pair of eight that dial at once keeps one connection, and loses nothing") {
-    for (int round = 0; round < 10; ++round) run_on(medium::ipv4, dial_at_once);
+    for (int round = 0; round < 10; ++round) run_on_this_host(dial_at_once);
     for (std::uint64_t seed = 1; seed <= 20; ++seed) {
         CAPTURE(seed);
         cluster net({.seed = seed});

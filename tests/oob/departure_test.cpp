@@ -51,6 +51,7 @@ child_process fork_peer(const cluster& net, const sb::endpoint& parent,
                         sb::task<> (*body)(sb::endpoint&, sb::name)) {
     return child_process([&] {
         sb::settings small;
+        small.transport = *net.settings.transport;
         small.receive_budget = mib;
         sb::io::loop loop(small);
         sb::endpoint self(loop, {1, 9}, net.key, "");
@@ -279,7 +280,7 @@ TEST_CASE("news of a peer's end does not overtake the messages on a new connecti
 }
 
 TEST_CASE("a killed process fails those who wait on it or send to it, naming it") {
-    run_on(medium::ipv4, [](cluster& net) -> sb::task<> {
+    run_on_this_host([](cluster& net) -> sb::task<> {
         sb::endpoint& a = net.add();
         child_process child = fork_peer(net, a, [](sb::endpoint& self, sb::name to) -> sb::task<> {
             for (std::size_t i = 0; i < 100; ++i) co_await self.send(to, one, noise(100, i));
@@ -298,7 +299,7 @@ TEST_CASE("a killed process fails those who wait on it or send to it, naming it"
 }
 
 TEST_CASE("a process that is killed while it floods delivers a prefix with no gap") {
-    run_on(medium::ipv4, [](cluster& net) -> sb::task<> {
+    run_on_this_host([](cluster& net) -> sb::task<> {
         sb::endpoint& a = net.add();
         child_process child = fork_peer(net, a, [](sb::endpoint& self, sb::name to) {
             return send_series(self, to, one, 1'000'000, 5000);

@@ -67,7 +67,7 @@ sb::task<> count_under_cancels(cluster& net) {
 
 TEST_CASE("100,000 numbered messages come once each, in order, under timeouts and cancels") {
     run_on(medium::simulator, count_under_cancels);
-    run_on(medium::ipv4, count_under_cancels);
+    run_on_this_host(count_under_cancels);
 }
 
 TEST_CASE("a receive that is cancelled, dropped or timed out consumes nothing") {

@@ -114,7 +114,7 @@ void allow_descriptors(rlim_t count) {
 }  // namespace
 
 TEST_CASE("callers that speak something else are dropped at once, and only they") {
-    run_everywhere([](cluster& net) -> sb::task<> {
+    run_unencrypted([](cluster& net) -> sb::task<> {
         net.settings.handshake_timeout = 1h;
         co_await set_up(net);
         const std::array<std::string, 5> openings{
@@ -153,7 +153,7 @@ TEST_CASE("a wrong secret is refused, and named on both sides") {
 }
 
 TEST_CASE("another version of the protocol is refused, and told ours") {
-    run_everywhere([](cluster& net) -> sb::task<> {
+    run_unencrypted([](cluster& net) -> sb::task<> {
         co_await set_up(net);
         const std::string newer = "SIDEBAND" + little_endian(2);
         caller stranger(net, net[0]);
@@ -173,7 +173,7 @@ TEST_CASE("another version of the protocol is refused, and told ours") {
 }
 
 TEST_CASE("a replayed handshake is refused") {
-    run_everywhere([](cluster& net) -> sb::task<> {
+    run_unencrypted([](cluster& net) -> sb::task<> {
         co_await set_up(net);
         caller original(net, net[0]);
         co_await original.join_as({1, 9});
@@ -195,7 +195,7 @@ TEST_CASE("a replayed handshake is refused") {
 }
 
 TEST_CASE("a second process cannot take the name of a peer") {
-    run_everywhere([](cluster& net) -> sb::task<> {
+    run_unencrypted([](cluster& net) -> sb::task<> {
         co_await set_up(net);
         sb::endpoint twin(net.loop, net[1].id(), net.key, "");
         twin.set_contact(net[0].contact());
@@ -205,7 +205,7 @@ TEST_CASE("a second process cannot take the name of a peer") {
 }
 
 TEST_CASE("a peer that breaks the protocol is lost, and only it") {
-    run_everywhere([](cluster& net) -> sb::task<> {
+    run_unencrypted([](cluster& net) -> sb::task<> {
         net.settings.receive_budget = mib;
         co_await set_up(net);
         const std::string begun = control(frame_kind::begin, 10);
@@ -240,7 +240,7 @@ TEST_CASE("a peer that breaks the protocol is lost, and only it") {
 }
 
 TEST_CASE("200 silent connections keep nobody out") {
-    run_everywhere([](cluster& net) -> sb::task<> {
+    run_unencrypted([](cluster& net) -> sb::task<> {
         net.settings.handshake_timeout = 1h;
         co_await set_up(net);
         std::deque<caller> silent;

@@ -131,7 +131,7 @@ private:
         const auto [sender, label] = latest_;
         sb::oob::sender& from = senders_[sender];
         model_.arrive({number, from.id, label});
-        box_.on_message(from, make_topic(channel::user, label), sb::pack(number).bytes());
+        box_.on_message(from, make_topic(channel::user, label), sb::pack(number).bytes(), true);
     }
 
     void post(int id, bool persistent) {
@@ -140,7 +140,7 @@ private:
         model_.post(id, wanted, persistent);
         if (persistent)
             return box_.subscribe(inboxes_.try_emplace(id, channel::user, key).first->second);
-        box_.post(receives_.try_emplace(id, channel::user, key).first->second);
+        box_.post(receives_.try_emplace(id, channel::user, key).first->second, false);
     }
 
     void peek() {
@@ -164,7 +164,7 @@ private:
         sb::oob::subscription& stream = inboxes_.at(expected.id);
         sb::oob::receive next(channel::user, stream.key);
         next.through = &stream;
-        box_.post(next);
+        box_.post(next, false);
         compare(next, expected);
         if (!expected.taken.empty()) expected.taken.pop_front();
     }

@@ -2,10 +2,12 @@ oob_tests = executable(
   'oob_tests',
   'connection_test.cpp',
   'departure_test.cpp',
+  'encryption_test.cpp',
   'flow_test.cpp',
   'handshake_test.cpp',
   'matching_test.cpp',
   'messaging_test.cpp',
+  'shared_memory_test.cpp',
   'workload_test.cpp',
   'workload_traffic.cpp',
   dependencies: test_dep,
@@ -13,3 +15,36 @@ oob_tests = executable(
 test('oob', oob_tests, timeout: 180)
 
 test('volume', executable('volume_tests', 'volume_test.cpp', dependencies: test_dep), timeout: 180)
+
+# The ring's own sources again, so that ThreadSanitizer sees them. It goes with no other sanitizer.
+race_check = []
+if get_option('b_sanitize') == 'none' and compiler.get_id() == 'gcc'
+  race_check = ['-fsanitize=thread']
+endif
+ring_race = executable(
+  'ring_race',
+  'ring_race.cpp',
+  '../../lib/oob/ring_copier.cpp',
+  '../../lib/oob/ring_writer.cpp',
+  include_directories: [public_headers, '../../lib'],
+  cpp_args: race_check,
+  link_args: race_check,
+  dependencies: dependency('threads'),
+)
+# GCC 12's ThreadSanitizer cannot start where addresses are as random as newer kernels make them.
+test('ring', find_program('setarch'), args: ['--addr-no-randomize', ring_race], timeout: 180)
+
+neighbours = executable('neighbours', 'neighbours.cpp', include_directories: '..', dependencies: sideband_dep)
+test(
+  'neighbours',
+  find_program('python3'),
+  args: files('neighbours_test.py'),
+  env: {
+    'BUILD_DIR': meson.project_build_root(),
+    'IS_SANITIZED': get_option('b_sanitize') == 'none' ? '' : '1',
+    'PYTHONDONTWRITEBYTECODE': '1',
+    'PYTHONPATH': meson.project_source_root() / 'tests/launch',
+  },
+  depends: [neighbours, sideband_command],
+  timeout: 180,
+)

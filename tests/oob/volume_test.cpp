@@ -60,7 +60,7 @@ sb::task<> send_all_then_receive(cluster& net, std::size_t size) {
 }  // namespace
 
 TEST_CASE("a flood of 10 GB stays within the default budget, and then drains") {
-    run_on(medium::ipv4, [](cluster& net) -> sb::task<> {
+    run_on_this_host([](cluster& net) -> sb::task<> {
         constexpr std::size_t size = 1'000'000;
         constexpr std::size_t count = 10'000;
         sb::endpoint& a = net.add();
@@ -83,7 +83,7 @@ TEST_CASE("a flood of 10 GB stays within the default budget, and then drains") {
 }
 
 TEST_CASE("a flood of small messages stays within the budget too, when receives search it") {
-    run_on(medium::ipv4, [](cluster& net) -> sb::task<> {
+    run_on_this_host([](cluster& net) -> sb::task<> {
         constexpr std::size_t budget = 8 * mib;
         net.settings.receive_budget = budget;
         sb::endpoint& a = net.add();
@@ -103,13 +103,13 @@ TEST_CASE("a flood of small messages stays within the budget too, when receives 
 }
 
 TEST_CASE("two endpoints can each send 64 MiB before they receive") {
-    run_on(medium::ipv4, [](cluster& net) { return send_all_then_receive(net, 64 * mib); });
-    run_on(medium::ipv4, [](cluster& net) { return send_all_then_receive(net, 100 * kib); });
-    run_on(medium::ipv4, [](cluster& net) { return send_all_then_receive(net, 64); });
+    run_on_this_host([](cluster& net) { return send_all_then_receive(net, 64 * mib); });
+    run_on_this_host([](cluster& net) { return send_all_then_receive(net, 100 * kib); });
+    run_on_this_host([](cluster& net) { return send_all_then_receive(net, 64); });
 }
 
 TEST_CASE("a message beyond 4 GiB arrives whole") {
-    run_on(medium::ipv4, [](cluster& net) -> sb::task<> {
+    run_on_this_host([](cluster& net) -> sb::task<> {
         // One block stands for nearly all of it. The tail shows that no offset was cut short.
         constexpr std::size_t repeats = 4096;
         sb::buffer block(mib + 1);
@@ -130,7 +130,7 @@ TEST_CASE("a message beyond 4 GiB arrives whole") {
 }
 
 TEST_CASE("small messages allocate nothing in steady state") {
-    run_on(medium::ipv4, [](cluster& net) -> sb::task<> {
+    run_on_this_host([](cluster& net) -> sb::task<> {
         sb::endpoint& a = net.add();
         sb::endpoint& b = net.add();
         sb::buffer room(1000);

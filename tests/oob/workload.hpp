@@ -22,7 +22,8 @@ namespace test {
 /// receivers.
 class workload {
 public:
-    explicit workload(std::uint64_t seed);
+    /// On a real medium, the seed decides what is done but not how the network behaves.
+    explicit workload(std::uint64_t seed, medium on = medium::simulator);
 
     /// Gives a digest of what happened, and when.
     std::uint64_t run();
@@ -126,6 +127,7 @@ private:
     std::size_t size_bits_;
     std::size_t sends_each_;
     registrar registrar_;
+    bool is_simulated_;
     cluster net_;
     std::vector<member> members_;
     std::vector<stream> streams_;

@@ -26,15 +26,18 @@ sb::io::simulation_options network_for(dice& chance, std::uint64_t seed, bool ha
 
 }  // namespace
 
-workload::workload(std::uint64_t seed)
+workload::workload(std::uint64_t seed, medium on)
     : dice_(seed),
-      has_resets_(dice_.one_in(5)),
+      has_resets_(dice_.one_in(5) && on == medium::simulator),
       is_overseen_(dice_.one_in(3)),
       size_bits_(dice_.among<std::size_t>({12, 17, 22})),
       sends_each_(size_bits_ == 12 ? 40 : 12),
-      net_(network_for(dice_, seed, has_resets_, size_bits_)),
+      is_simulated_(on == medium::simulator),
+      net_(is_simulated_ ? cluster(network_for(dice_, seed, has_resets_, size_bits_))
+                         : cluster(on)),
       members_(2 + dice_.below(4)) {
     const bool has_early_ends = dice_.one_in(3);
+    if (is_simulated_ && seed % 4 == 0) net_.settings.transport = sb::transport_choice::encrypted;
     if (is_overseen_) net_.job_size = static_cast<int>(members_.size());
     for (member& each : members_) {
         each.budget = dice_.among({64 * kib, 64 * kib, 512 * kib, 64 * mib});
@@ -57,7 +60,8 @@ workload::workload(std::uint64_t seed)
 
 std::uint64_t workload::run() {
     test::run(net_.loop, play());
-    require(net_.simulator().open_sockets() == 0, "closed endpoints leave no socket open");
+    require(!is_simulated_ || net_.simulator().open_sockets() == 0,
+            "closed endpoints leave no socket open");
     for (stream& each : streams_) audit(each);
     for (std::size_t i = 0; i < streams_.size(); i += tags) {
         audit_across_tags(streams_[i].from, streams_[i].to);
@@ -222,6 +226,14 @@ TEST_CASE("random traffic keeps every promise", "[workload]") {
     for (std::uint64_t seed = first; seed < first + number_from("SEEDS", 30); ++seed) {
         CAPTURE(seed);
         CHECK_NOTHROW(workload(seed).run());
+    }
+}
+
+TEST_CASE("random traffic keeps every promise in shared memory", "[shared_workload]") {
+    const std::uint64_t first = number_from("FIRST_SEED", 1);
+    for (std::uint64_t seed = first; seed < first + number_from("SEEDS", 12); ++seed) {
+        CAPTURE(seed);
+        CHECK_NOTHROW(workload(seed, medium::shared_memory).run());
     }
 }
 

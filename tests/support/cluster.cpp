@@ -1,5 +1,6 @@
 #include "support/cluster.hpp"
 
+#include <array>
 #include <cstring>
 #include <random>
 
@@ -37,6 +38,10 @@ sb::buffer make_noise(std::size_t size) {
 cluster::cluster(medium on, const sb::settings& given)
     : loop(backend_for(on), given), settings(given) {
     if (on == medium::ipv6) loopback_ = "[::1]:0";
+    if (on == medium::simulator) return;
+    settings.transport = sb::transport_choice::tcp;
+    if (on == medium::shared_memory) settings.transport = sb::transport_choice::shm;
+    if (on == medium::encrypted) settings.transport = sb::transport_choice::encrypted;
 }
 
 cluster::cluster(sb::io::simulation_options options, const sb::settings& given)
@@ -68,22 +73,30 @@ sb::io::simulated_backend& cluster::simulator() const {
 }
 
 void run_on(medium on, scenario body) {
+    constexpr std::array names{"the simulator", "IPv4", "IPv6", "shared memory", "encrypted TCP"};
+    INFO("on " << names.at(static_cast<std::size_t>(on)));
     cluster net(on);
     run(net.loop, body(net));
 }
 
 void run_everywhere(scenario body) {
-    const auto run_as = [body](medium on, std::string_view transport) {
-        CAPTURE(transport);
-        run_on(on, body);
-    };
-    run_as(medium::simulator, "simulator");
-    run_as(medium::ipv4, "IPv4");
+    run_unencrypted(body);
+    run_on(medium::encrypted, body);
+}
+
+void run_unencrypted(scenario body) {
+    run_on(medium::simulator, body);
+    run_on_this_host(body);
     if (has_ipv6()) {
-        run_as(medium::ipv6, "IPv6");
+        run_on(medium::ipv6, body);
     } else {
         WARN("this host has no IPv6 loopback");
     }
+}
+
+void run_on_this_host(scenario body) {
+    run_on(medium::ipv4, body);
+    run_on(medium::shared_memory, body);
 }
 
 sb::bytes_view noise(std::size_t size, std::size_t variant) {

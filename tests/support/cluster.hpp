@@ -19,7 +19,7 @@ inline constexpr std::size_t mib = 1024 * kib;
 inline constexpr sb::tag one{1};
 inline constexpr sb::tag two{2};
 
-enum class medium : std::uint8_t { simulator, ipv4, ipv6 };
+enum class medium : std::uint8_t { simulator, ipv4, ipv6, shared_memory, encrypted };
 
 /// The endpoints of job 1, all on one loop.
 class cluster {
@@ -56,8 +56,14 @@ using scenario = sb::task<> (*)(cluster&);
 
 void run_on(medium on, scenario body);
 
-/// The conformance tests: in the simulator, and on loopback with IPv4 and IPv6.
+/// The conformance tests: on each medium.
 void run_everywhere(scenario body);
+
+/// The same, for tests that spell out what travels.
+void run_unencrypted(scenario body);
+
+/// For tests of real processes or real memory: on loopback TCP, and on shared memory.
+void run_on_this_host(scenario body);
 
 /// Up to `max_noise` bytes that have no pattern, and differ with `variant`.
 inline constexpr std::size_t max_noise = 64 * mib;

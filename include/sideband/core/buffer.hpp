@@ -23,21 +23,23 @@ inline std::string_view to_text(bytes_view bytes) noexcept {
 
 namespace detail {
 
+template <std::size_t Width>
+[[gnu::always_inline]] inline void copy_both_ends(std::byte* to, bytes_view from) noexcept {
+    std::memcpy(to, from.data(), Width);
+    std::memcpy(to + from.size() - Width, from.data() + from.size() - Width, Width);
+}
+
 /// `memcpy` that takes empty ranges, and spares short ones the call. Gives the end of the copy.
 [[gnu::always_inline]] inline std::byte* copy_bytes(std::byte* to, bytes_view from) noexcept {
     const std::size_t size = from.size();
-    const auto both_ends = [&]<std::size_t Width>() {
-        std::memcpy(to, from.data(), Width);
-        std::memcpy(to + size - Width, from.data() + size - Width, Width);
-    };
     if (size > 64) {
         std::memcpy(to, from.data(), size);
     } else if (size >= 32) {
-        both_ends.template operator()<32>();
+        copy_both_ends<32>(to, from);
     } else if (size >= 16) {
-        both_ends.template operator()<16>();
+        copy_both_ends<16>(to, from);
     } else if (size >= 8) {
-        both_ends.template operator()<8>();
+        copy_both_ends<8>(to, from);
     } else {
         for (std::size_t i = 0; i < size; ++i) to[i] = from[i];
     }

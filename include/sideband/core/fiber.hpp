@@ -126,7 +126,7 @@ inline void waker::aim_at(fiber& target) noexcept {
     target.waker_ = this;
 }
 
-inline void waker::wake() noexcept {
+[[gnu::always_inline]] inline void waker::wake() noexcept {
     if (fiber* target = release()) target->wake();
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 #include <sideband/core/list.hpp>
 
 namespace sideband {
@@ -42,23 +44,26 @@ public:
         return turn_over_;
     }
 
+    [[nodiscard]] bool has_work() const noexcept { return !ready_.empty() || !next_turn_.empty(); }
+
+    /// How many pieces of work have been run, counting the present one.
+    [[nodiscard]] std::uint64_t runs() const noexcept { return runs_; }
+
     static constexpr int steps_per_check = 32;
 
 protected:
     scheduler() = default;
     ~scheduler() = default;
 
-    [[nodiscard]] bool has_work() const noexcept { return !ready_.empty() || !next_turn_.empty(); }
-
     void run_turn() noexcept {
         turn_over_ = false;
         steps_until_check_ = steps_per_check;
         ready_.append(next_turn_);
         // Whatever was queued when the slice ran out still runs, so that nothing can starve.
-        while (!ready_.empty() && !charge()) ready_.pop_front()->run();
+        while (!ready_.empty() && !charge()) run(*ready_.pop_front());
         queue last;
         last.append(ready_);
-        while (runnable* work = last.pop_front()) work->run();
+        while (runnable* work = last.pop_front()) run(*work);
     }
 
 private:
@@ -66,8 +71,14 @@ private:
 
     virtual bool slice_spent() noexcept = 0;
 
+    void run(runnable& work) noexcept {
+        ++runs_;
+        work.run();
+    }
+
     queue ready_;
     queue next_turn_;
+    std::uint64_t runs_ = 1;
     int steps_until_check_ = steps_per_check;
     bool turn_over_ = false;
 };

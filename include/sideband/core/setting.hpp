@@ -20,7 +20,12 @@ struct port_range {
     std::uint16_t last = 0;
 };
 
-enum class transport_choice : std::uint8_t { automatic, tcp };
+enum class transport_choice : std::uint8_t {
+    automatic,  ///< Within a host, a Unix socket and then shared memory once the link is busy.
+    shm,        ///< The same, but shared memory from the start.
+    tcp,
+    encrypted,  ///< TCP, and encrypted even on loopback.
+};
 
 /// How values of type `T` read and print. `parse` throws `invalid_argument`, saying what it wants.
 template <class T>

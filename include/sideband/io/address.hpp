@@ -11,6 +11,7 @@
 namespace sideband::io {
 
 /// Where a stream socket listens. As text: `192.0.2.1:80`, `[2001:db8::1]:80` or `unix:/a/path`.
+/// A path that starts with `@` is no file, but a name within the network namespace.
 struct address {
     enum class kind : std::uint8_t { ipv4, ipv6, unix_path };
 

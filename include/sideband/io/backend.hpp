@@ -15,6 +15,7 @@
 namespace sideband::io {
 
 class host;
+class sharing;
 
 enum class interest : std::uint8_t { read, write };
 
@@ -53,6 +54,9 @@ public:
     virtual void close(int descriptor) noexcept = 0;
 
     virtual io::network& network() noexcept = 0;
+
+    /// Null in the simulator, whose processes share no memory.
+    virtual io::sharing* sharing() noexcept { return nullptr; }
 
     /// Files, signals and child processes. Throws `not_supported` in the simulator.
     virtual io::host& host() = 0;

@@ -10,6 +10,7 @@
 #include <sideband/core/settings.hpp>
 #include <sideband/core/task.hpp>
 #include <sideband/io/backend.hpp>
+#include <sideband/io/poller.hpp>
 #include <sideband/io/spin_policy.hpp>
 #include <sideband/io/timer_queue.hpp>
 #include <sideband/io/watch_set.hpp>
@@ -40,13 +41,19 @@ public:
     [[nodiscard]] io::backend& backend() const noexcept { return *backend_; }
     [[nodiscard]] const sideband::settings& settings() const noexcept { return settings_; }
 
-    /// Says that there are more busy processes than cores, so that polling would only take time
-    /// from whoever is being waited for.
+    /// Says that there are more busy processes than cores, so that polling sockets would only take
+    /// time from whoever is being waited for.
     void set_crowded(bool is_so) noexcept { is_crowded_ = is_so; }
     [[nodiscard]] bool is_crowded() const noexcept { return is_crowded_; }
 
     void start(timer& target, time_point deadline) { timers_.start(target, deadline); }
     void start(watch& target) noexcept { watches_.add(target); }
+    void start(poller& target) noexcept {
+        if (!target.linked()) pollers_.push_back(target);
+    }
+
+    /// For a descriptor that is not expected to be ready soon.
+    void start_armed(watch& target) { watches_.add_armed(target); }
 
 private:
     template <class T>
@@ -65,27 +72,13 @@ private:
     static constexpr duration time_slice = std::chrono::microseconds(200);
 
     /// Looks at the outside world, and waits for it unless there is work to do.
-    void poll() {
-        look();
-        if (!has_work() && !is_crowded_ && spinner_.should_spin()) spin();
-        while (!has_work()) sleep();
-    }
-
-    /// I/O comes before timers, so that what has happened in time is not called late.
-    void look() {
-        turn_began_ = now();
-        watches_.try_hot(turn_began_, is_crowded_ ? duration::zero() : *settings_.spin);
-        watches_.try_armed(time_point::min());
-        timers_.expire_until(turn_began_);
-    }
-
-    void spin() {
-        const time_point until = later_by(turn_began_, *settings_.spin);
-        while (!has_work() && turn_began_ < until) look();
-        spinner_.record(has_work());
-    }
-
+    void poll();
+    void look();
+    void poll_memory() noexcept;
+    void spin(duration limit);
+    void stand_aside();
     void sleep();
+    [[nodiscard]] bool is_idle() const noexcept { return !has_work() && !memory_has_moved_; }
 
     bool slice_spent() noexcept override { return now() - turn_began_ >= time_slice; }
     void write_log(std::string_view line) override { backend_->write_log(line); }
@@ -94,8 +87,11 @@ private:
     sideband::settings settings_;
     timer_queue timers_;
     watch_set watches_;
+    sideband::detail::list<poller, poller> pollers_;
     spin_policy spinner_;
+    spin_policy yielder_;
     time_point turn_began_;
+    bool memory_has_moved_ = false;
     bool is_crowded_ = false;
 };
 

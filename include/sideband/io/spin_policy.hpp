@@ -21,7 +21,7 @@ public:
 
 private:
     static constexpr unsigned forgiven = 2;
-    static constexpr unsigned max_misses = 10;
+    static constexpr unsigned max_misses = 12;
 
     unsigned misses_ = 0;
     unsigned skips_ = 0;

@@ -52,6 +52,11 @@ public:
         hot_.push_front(added);
     }
 
+    void add_armed(watch& added) {
+        added.set_ = this;
+        arm(added);
+    }
+
     void remove(watch& removed) noexcept {
         removed.set_ = nullptr;
         removed.unlink();

@@ -61,12 +61,13 @@ public:
         return grant;
     }
 
-    /// False if the sender has no such credit.
-    [[nodiscard]] bool spend(account& charged, std::size_t cost) noexcept {
-        if (cost > charged.credit) return false;
+    [[nodiscard]] static bool covers(const account& checked, std::size_t cost) noexcept {
+        return cost <= checked.credit;
+    }
+
+    void spend(account& charged, std::size_t cost) noexcept {
         charged.credit -= cost;
         promised_ -= cost;
-        return true;
     }
 
     /// Says whether the cost was booked to its topic, which `release` must be told. The first

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -9,11 +10,15 @@
 
 namespace sideband::oob {
 
-/// Turns one peer's bytes into frames, and acts on them. It does no I/O: it says where to read to,
-/// and is then told how much was read.
-///
-/// Reads go to scratch memory that all peers share, so a quiet connection needs no buffer. The bulk
-/// of a large message is read straight to its destination.
+/// What becomes of a user's message that no receive is waiting for.
+enum class unclaimed : std::uint8_t {
+    queue,
+    leave,           ///< Decoding stops before it.
+    leave_if_alone,  ///< The same, unless some receive waits, and so may want what is behind it.
+};
+
+/// Turns one peer's bytes into frames, and acts on them. It does no I/O. Each call that is given
+/// bytes throws `protocol_violation` if they make no sense, after which the stream is of no use.
 class decoder {
 public:
     /// Takes the frames that are about the connection and not about messages.
@@ -26,61 +31,80 @@ public:
         ~listener() = default;
     };
 
-    static constexpr std::size_t scratch_size = std::size_t{144} << 10U;
+    decoder(mailbox& box, sender& from, listener& session) noexcept
+        : box_(&box), from_(&from), session_(&session) {}
 
-    decoder(mailbox& box, sender& from, listener& session, writable_bytes scratch) noexcept
-        : box_(&box), from_(&from), session_(&session), scratch_(scratch) {}
+    [[nodiscard]] mailbox& box() const noexcept { return *box_; }
+    [[nodiscard]] sender& from() const noexcept { return *from_; }
 
-    /// Where the next bytes go, as a prefix of `spans`. `commit` must follow, if anything is read,
+    void begin_connection() noexcept { has_ended_ = false; }
+
+    /// Decodes the next bytes of the stream where they lie. Gives back what it has left, which
+    /// starts with a frame.
+    bytes_view decode(bytes_view input, unclaimed treatment) {
+        if (!cut_off_.empty() || has_ended_) [[unlikely]]
+            input = resume(input);
+        if (current_ != nullptr) input = fill(input);
+        input = parse(input, treatment);
+        replenish();
+        return input;
+    }
+
+    /// Renews the credit that the peer's messages have used.
+    void replenish() { box_->replenish(*from_); }
+
+    /// For a transport that reads: where the next bytes go, as a prefix of `spans`. The bulk of a
+    /// large message goes straight to its destination. `commit` must follow, if anything is read,
     /// before any other work is done.
-    std::span<const writable_bytes> targets(std::span<writable_bytes> spans) noexcept {
+    std::span<const writable_bytes> targets(writable_bytes scratch,
+                                            std::span<writable_bytes> spans) noexcept {
         std::size_t used = 0;
         direct_ = frame_left_ >= direct_threshold ? frame_left_ : 0;
         if (direct_ != 0) used = list_destination(spans.first(spans.size() - 1));
         if (direct_ == 0) {
-            spans[used++] = scratch_.subspan(cut_off_.size()).first(read_size_);
+            spans[used++] = scratch.first(std::min(read_size_, scratch.size()));
         } else if (direct_ == frame_left_) {
             // Enough to learn what comes next, and little to copy if it is large again.
-            spans[used++] = scratch_.first(256);
+            spans[used++] = scratch.first(256);
         }
         return spans.first(used);
     }
 
-    /// Throws `protocol_violation`, after which the stream is of no more use.
-    void commit(std::size_t size) {
+    /// As `decode`, for `size` bytes that have been read to the targets.
+    bytes_view commit(bytes_view scratch, std::size_t size, unclaimed treatment) {
         if (direct_ != 0) size -= commit_direct(std::min(size, direct_));
-        detail::copy_bytes(scratch_.data(), cut_off_);
-        const bytes_view rest = parse(scratch_.first(cut_off_.size() + size));
-        cut_off_.assign(rest.begin(), rest.end());
-        box_->replenish(*from_);
+        return decode(scratch.first(size), treatment);
     }
 
 private:
     static constexpr std::size_t direct_threshold = std::size_t{16} << 10U;
 
-    /// Leaves room for what the last read cut off.
-    static constexpr std::size_t longest_read =
-        scratch_size - max_control_payload - frame_header::size;
-
     /// Few enough that they are received within one turn, and while still in cache.
-    static constexpr std::size_t messages_per_read = 768;
+    static constexpr std::size_t messages_per_read = 1024;
 
-    /// Gives back what is too short to act on.
-    bytes_view parse(bytes_view input) {
-        if (current_ != nullptr) input = fill(input);
-        const std::size_t size = input.size();
-        std::size_t messages = 0;
+    bytes_view parse(bytes_view input, unclaimed treatment) {
         while (input.size() >= frame_header::size) {
             const frame_header header = frame_header::read(input.data());
             const bytes_view body = input.subspan(frame_header::size);
-            const bool is_whole = header.length <= body.size();
-            if (header.kind == frame_kind::message && is_whole) [[likely]] {
+            if (header.kind == frame_kind::message) [[likely]] {
+                read_size_ = std::max(header.length, std::size_t{64}) * messages_per_read;
                 if (!from_->transfers.empty()) [[unlikely]]
                     expect_no_transfer(header.subject);
-                box_->on_message(*from_, header.subject, body.first(header.length));
-                input = body.subspan(header.length);
-                ++messages;
-            } else if (header.kind == frame_kind::message || header.kind == frame_kind::chunk) {
+                if (header.length <= body.size()) [[likely]] {
+                    const bool may_queue = !may_leave(header.subject, treatment);
+                    if (!box_->on_message(*from_, header.subject, body.first(header.length),
+                                          may_queue)) {
+                        return input;
+                    }
+                    input = body.subspan(header.length);
+                    continue;
+                }
+            }
+            if (starts_message(header.kind) && may_leave(header.subject, treatment) &&
+                !box_->is_wanted(*from_, header.subject)) {
+                return input;
+            }
+            if (header.kind == frame_kind::message || header.kind == frame_kind::chunk) {
                 begin_payload(header);
                 input = fill(body);
             } else if (control(header, body)) {
@@ -89,9 +113,18 @@ private:
                 break;
             }
         }
-        read_size_ = messages == 0 ? longest_read
-                                   : std::min(size / messages * messages_per_read, longest_read);
-        return input;
+        if (!input.empty()) cut_off_.assign(input.begin(), input.end());
+        return {};
+    }
+
+    static constexpr bool starts_message(frame_kind kind) noexcept {
+        return kind == frame_kind::message || kind == frame_kind::begin ||
+               kind == frame_kind::offer;
+    }
+
+    [[nodiscard]] bool may_leave(topic subject, unclaimed treatment) const noexcept {
+        return treatment != unclaimed::queue && channel_of(subject) == channel::user &&
+               (treatment == unclaimed::leave || !box_->is_awaited());
     }
 
     /// Passes on what belongs to the current frame's payload, and gives back the rest.
@@ -102,6 +135,7 @@ private:
         return input.subspan(size);
     }
 
+    bytes_view resume(bytes_view input);
     std::size_t list_destination(std::span<writable_bytes> spans) noexcept;
     std::size_t commit_direct(std::size_t size);
     void begin_payload(frame_header header);
@@ -114,12 +148,12 @@ private:
     mailbox* box_;
     sender* from_;
     listener* session_;
-    writable_bytes scratch_;
     std::vector<std::byte> cut_off_;  ///< The start of a header or of a control frame.
     transfer* current_ = nullptr;     ///< The message whose frame is partly read.
-    std::size_t read_size_ = longest_read;
+    std::size_t read_size_ = max_frame_payload;
     std::size_t frame_left_ = 0;
     std::size_t direct_ = 0;  ///< How much of the read in hand bypasses the scratch memory.
+    bool has_ended_ = false;  ///< The connection's last frame has come.
 };
 
 }  // namespace sideband::oob

@@ -72,8 +72,8 @@ public:
     /// Starts a `send` now. Borrowed bytes must stay until the request ends or is dropped.
     template <sendable Bytes>
     send_request post_send(name to, tag label, Bytes&& bytes) {
-        auto state = std::make_unique<oob::outgoing>(user(label), std::forward<Bytes>(bytes),
-                                                     until::written);
+        auto state =
+            station_->sends().make(user(label), std::forward<Bytes>(bytes), until::written);
         if (oob::peer* next_hop = station_->route(to, *state)) next_hop->post(*state);
         return send_request(std::move(state));
     }
@@ -94,8 +94,8 @@ public:
     /// Starts a `recv_into` now. If it is dropped half filled, the message goes back in the queue.
     template <receivable Memory>
     recv_request post_recv(name from, tag_filter label, Memory&& memory) {
-        auto state = std::make_unique<oob::receive>(oob::channel::user, oob::pattern(from, label),
-                                                    std::forward<Memory>(memory));
+        auto state = station_->receives().make(oob::channel::user, oob::pattern(from, label),
+                                               std::forward<Memory>(memory));
         station_->post(*state);
         return recv_request(std::move(state));
     }

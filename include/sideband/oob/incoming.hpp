@@ -120,6 +120,28 @@ struct sender : detail::hook<sender> {
     std::unordered_set<topic> paused;
 };
 
+/// Frames that a transport has in memory and has left undecoded, so that a receive can take its
+/// message from there, and not by way of the queue.
+struct lookahead : detail::hook<lookahead> {
+    explicit lookahead(sender& source) noexcept : from(&source) {}
+
+    /// `frames` has run out: points it at more, if more have come.
+    virtual void refill() noexcept {}
+
+    /// The same, but it may poll for a moment first.
+    virtual void linger() noexcept {}
+
+    /// Decodes them after all.
+    virtual void settle() noexcept = 0;
+
+    sender* from;
+    bytes_view frames;
+
+protected:
+    lookahead(lookahead&&) = default;
+    ~lookahead() = default;
+};
+
 inline std::size_t arrival::size() const noexcept {
     if (incomplete != nullptr) return incomplete->size;
     return previewed ? previewed->size() : contents.size();

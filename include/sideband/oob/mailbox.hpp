@@ -37,15 +37,15 @@ public:
 
     // What the application does.
 
-    /// Completes `wanted` from the queue or its subscription's backlog, or fails it, or leaves it
-    /// waiting.
-    void post(receive& wanted) {
-        if (arrival* found = oldest_for(wanted)) {
-            hand_over(*found, wanted);
-        } else if (may_wait(wanted)) {
-            wanted.through != nullptr ? wanted.through->waiting.push_back(wanted)
-                                      : desk_of(wanted.on).takers.post(wanted);
+    /// Completes `wanted` from the queue, its subscription's backlog or a transport's lookahead; or
+    /// fails it; or leaves it waiting. `would_suspend` says that the caller would then suspend.
+    void post(receive& wanted, bool would_suspend) {
+        if (arrival* found = oldest_for(wanted)) return take_from_queue(*found, wanted);
+        if (would_suspend && lookaheads_.empty() && partner_ != nullptr &&
+            wanted.key.from.contains(partner_->from->id) && !is_awaited()) {
+            partner_->linger();
         }
+        if (!take_ahead(wanted)) leave_waiting(wanted);
     }
 
     /// The oldest match, if all of it is here. If not, asks its sender for it.
@@ -77,29 +77,62 @@ public:
 
     [[nodiscard]] std::size_t held_bytes() const noexcept { return budget_.held(); }
 
+    // For transports that leave frames undecoded.
+
+    void show(lookahead& ahead) noexcept {
+        if (!ahead.linked()) lookaheads_.push_back(ahead);
+    }
+    void hide(lookahead& ahead) noexcept {
+        ahead.unlink();
+        if (partner_ == &ahead) partner_ = nullptr;
+    }
+
+    /// The only one from which anything is expected soon, or null. A receive that finds nothing
+    /// lingers on it, since a message that comes meanwhile needs no turn of the loop.
+    void set_partner(lookahead* sole) noexcept { partner_ = sole; }
+
+    [[nodiscard]] bool has_lookahead() const noexcept { return !lookaheads_.empty(); }
+
+    /// How many receives have been given a message.
+    [[nodiscard]] std::uint64_t deliveries() const noexcept { return deliveries_; }
+
+    /// Whether a receive has begun to take a message, and waits for the rest.
+    [[nodiscard]] bool is_filling() const noexcept { return filling_ != 0; }
+
+    /// Whether the user waits for a message that has not begun to arrive.
+    [[nodiscard]] bool is_awaited() const noexcept {
+        const desk& at = desks_[static_cast<std::size_t>(channel::user)];
+        return !at.takers.empty() || !at.lookouts.empty();
+    }
+
     // What a peer's frames do. Each throws `protocol_violation` if the peer had no right to.
 
-    [[gnu::always_inline]] void on_message(sender& from, topic subject, bytes_view contents) {
-        pay(from, contents.size());
+    /// False, having done nothing, if the message would be queued and may not be.
+    [[gnu::always_inline]] bool on_message(sender& from, topic subject, bytes_view contents,
+                                           bool may_queue) {
+        if (!budget::covers(from.account, cost_of(contents.size()))) [[unlikely]]
+            overdrawn();
         const envelope heading{from.id, tag_of(subject), contents.size()};
         desk& at = desk_of(channel_of(subject));
         const claim claimed = claim_for(at, heading);
+        if (claimed.by == nullptr && !may_queue && !at.is_shut) return false;
+        budget_.spend(from.account, cost_of(contents.size()));
         if (claimed.by != nullptr) {
-            if (claimed.by->allocates) {
-                claimed.by->contents = buffer(contents);
-            } else {
-                claimed.by->target.fill_from(contents);
-            }
-            return complete(*claimed.by, heading);
+            copy_in(*claimed.by, heading, contents);
+            return true;
         }
         if (at.is_shut) [[unlikely]]
-            return;
+            return true;
         arrival& record = make_record(from.id, subject);
         buffers_.provide(record.contents, contents.size());
         detail::copy_bytes(record.contents.data(), contents);
         hold(record, contents.size(), from);
         store(at, record, claimed.backlog_of);
+        return true;
     }
+
+    /// Whether a message that began now would be taken, or discarded.
+    bool is_wanted(const sender& from, topic subject);
 
     /// `begun` is the sender's own; `serial` is 0 unless the message is only offered.
     void on_begin(sender& from, transfer& begun, topic subject, std::size_t size,
@@ -162,6 +195,57 @@ private:
         return {};
     }
 
+    /// Completes `wanted` with the very next frame of some lookahead, if that is a whole message
+    /// which it would be given anyway. Everything else, errors too, is left to the decoder.
+    [[gnu::always_inline]] bool take_ahead(receive& wanted) {
+        lookahead* ahead = lookaheads_.front();
+        while (ahead != nullptr && !wanted.key.from.contains(ahead->from->id))
+            ahead = lookaheads_.after(*ahead);
+        if (ahead == nullptr || ahead->frames.size() < frame_header::size) return false;
+        sender& from = *ahead->from;
+        const frame_header header = frame_header::read(ahead->frames.data());
+        const bytes_view body = ahead->frames.subspan(frame_header::size);
+        const pattern key(from.id, tag_of(header.subject));
+        if (header.kind != frame_kind::message || header.length > body.size() ||
+            channel_of(header.subject) != wanted.on || !wanted.key.covers(key) ||
+            (!wanted.allocates && header.length > wanted.target.size()) ||
+            !from.transfers.empty() || !budget::covers(from.account, cost_of(header.length)) ||
+            !is_next_in_line(wanted, key)) {
+            return false;
+        }
+        budget_.spend(from.account, cost_of(header.length));
+        copy_in(wanted, {from.id, key.label, header.length}, body.first(header.length));
+        ahead->frames = body.subspan(header.length);
+        if (ahead->frames.empty()) move_on(*ahead);
+        return true;
+    }
+
+    bool is_next_in_line(const receive& wanted, const pattern& message) {
+        desk& at = desk_of(wanted.on);
+        if (at.takers.empty()) [[likely]]
+            return wanted.through == nullptr && !at.is_shut;
+        return at.takers.oldest_for(message) == wanted.through &&
+               (wanted.through == nullptr || wanted.through->waiting.empty());
+    }
+
+    /// To the back, so that a wildcard receive takes from each sender in turn.
+    void move_on(lookahead& spent) noexcept {
+        spent.unlink();
+        spent.refill();
+        if (!spent.frames.empty()) lookaheads_.push_back(spent);
+    }
+
+    [[gnu::always_inline]] void copy_in(receive& wanted, const envelope& heading,
+                                        bytes_view contents) {
+        if (wanted.allocates) {
+            wanted.contents.reset(contents.size(), contents.size());
+            detail::copy_bytes(wanted.contents.data(), contents);
+        } else {
+            wanted.target.fill_from(contents);
+        }
+        complete(wanted, heading);
+    }
+
     /// Fails `wanted` if not.
     static bool fits(const envelope& heading, receive& wanted) {
         if (wanted.allocates || heading.size <= wanted.target.size()) [[likely]]
@@ -194,15 +278,11 @@ private:
         complete(wanted, heading);
     }
 
-    static void complete(receive& wanted, const envelope& heading) noexcept {
+    void complete(receive& wanted, const envelope& heading) noexcept {
+        ++deliveries_;
         wanted.got = heading;
         wanted.box = nullptr;
         wanted.succeed();
-    }
-
-    void pay(sender& from, std::size_t size) {
-        if (!budget_.spend(from.account, cost_of(size))) [[unlikely]]
-            overdrawn();
     }
 
     arrival& make_record(name from, topic subject) {
@@ -242,6 +322,8 @@ private:
     }
 
     // lib/oob/mailbox.cpp: receives that wait, fail or are withdrawn.
+    void take_from_queue(arrival& record, receive& wanted);
+    void leave_waiting(receive& wanted);
     bool may_wait(receive& wanted);
     void place(arrival& record);
     void alert(const arrival& record);
@@ -256,6 +338,7 @@ private:
     bool attach(transfer& part, receive& wanted);
     void detach(transfer& part);
     receive* abandon(transfer& part) noexcept;
+    receive* take_taker(transfer& part) noexcept;
     void start_over(receive& wanted);
     void take_in(transfer& part);
 
@@ -271,7 +354,11 @@ private:
     recycler<arrival> records_;
     buffer_recycler buffers_;
     std::array<desk, 2> desks_;
+    detail::list<lookahead, lookahead> lookaheads_;
+    lookahead* partner_ = nullptr;
     std::uint64_t arrived_ = 0;
+    std::uint64_t deliveries_ = 0;
+    std::size_t filling_ = 0;
     detail::list<transfer, transfer> offers_;  ///< Those that wait for room.
     detail::list<sender, sender> throttled_;   ///< Those that are paused or short of credit.
     std::size_t freed_since_relief_ = 0;

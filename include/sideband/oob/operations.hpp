@@ -40,14 +40,15 @@ public:
     receive_operation(station& at, pattern accepted, Memory&& memory)
         : receive(channel::user, accepted, std::forward<Memory>(memory)), at_(&at) {}
 
-    void start(scheduler& /*unused*/) { at_->post(*this); }
+    void start(scheduler& /*unused*/) { at_->post(*this, true); }
     void cancel() noexcept override { withdraw(); }
 
     Result value() noexcept {
         if constexpr (std::is_same_v<Result, message>) {
             return take_message();
         } else {
-            return got;
+            // By parts, as it has just been stored: one wide load would wait for those stores.
+            return {got.source, got.tag, got.size};
         }
     }
 

@@ -11,6 +11,7 @@
 #include <sideband/core/operation.hpp>
 #include <sideband/core/scheduler.hpp>
 #include <sideband/oob/frame_stream.hpp>
+#include <sideband/oob/ring_writer.hpp>
 
 namespace sideband::oob {
 
@@ -35,6 +36,7 @@ public:
     inline void withdraw() noexcept;
 
     [[nodiscard]] topic subject() const noexcept { return subject_; }
+    [[nodiscard]] bool ends_when_written() const noexcept { return until_ == until::written; }
     [[nodiscard]] std::size_t size() const noexcept { return bytes_.size(); }
 
 private:
@@ -68,11 +70,17 @@ public:
     outbox(outbox&&) = delete;
     ~outbox() { fail_all(endpoint_closed()); }
 
-    void submit(outgoing& message) {
-        scheduler_->schedule(*carrier_);
+    /// `is_urgent` says that the caller is about to wait for it to be written.
+    [[gnu::always_inline]] void submit(outgoing& message, bool is_urgent) {
         const std::size_t size = message.size();
-        if (size <= copy_limit && cost_of(size) <= credit_ && has_room() && waiting_.empty() &&
-            lanes_.empty()) [[likely]] {
+        const bool goes_whole =
+            cost_of(size) <= credit_ && has_room() && waiting_.empty() && lanes_.empty();
+        if (goes_whole && ring_ != nullptr && (is_urgent || size >= ring::copier::long_copy) &&
+            write_to_ring(message, is_urgent)) {
+            return;
+        }
+        scheduler_->schedule(*carrier_);
+        if (goes_whole && is_worth_staging(size)) [[likely]] {
             credit_ -= cost_of(size);
             message.bytes_.copy_to(stream_.stage({frame_kind::message, message.subject_, size}),
                                    size);
@@ -82,6 +90,19 @@ public:
         waiting_.push_back(message);
         pump();
     }
+
+    /// Whether enough is staged to be written without waiting for more. A ring has no system call
+    /// to share, so it takes small batches, which its reader can start on.
+    [[nodiscard]] bool has_batch() const noexcept {
+        // Further on, the ring has proved to be full, and is being watched for room.
+        const std::size_t staged = stream_.staged_size();
+        return ring_ != nullptr && staged >= ring_batch &&
+               staged < ring_batch + ring::copier::long_copy;
+    }
+
+    /// Lets whole messages skip the stream while that is empty, and go straight into the ring that
+    /// it is written to. The carrier must then publish them.
+    void use_ring(ring::writer* ring) noexcept { ring_ = ring; }
 
     void withdraw(outgoing& message) noexcept;
 
@@ -168,6 +189,37 @@ private:
         return open_ && stream_.staged_size() < stage_limit;
     }
 
+    static constexpr std::size_t ring_batch = std::size_t{12} << 10U;
+
+    /// False if it must go by way of the stream.
+    bool write_to_ring(outgoing& message, bool is_urgent) noexcept {
+        const frame_header header{frame_kind::message, message.subject_, message.size()};
+        const std::size_t size = header.size + header.length;
+        if (size > ring::writer::longest_record || stream_.written() != stream_.committed())
+            return false;
+        std::byte* to = ring_->reserve(size);
+        if (to == nullptr) return false;
+        to = header.write(to);
+        message.bytes_.advance(header.length, [&](bytes_view each) { to = ring_->copy(to, each); });
+        ring_->commit(size);
+        credit_ -= cost_of(header.length);
+        if (is_urgent) {
+            ring_->publish();
+            finish(message);
+        } else {
+            ring_->nudge();
+            scheduler_->schedule(*carrier_);
+            commit(message);
+        }
+        return true;
+    }
+
+    /// A large ring is buffer enough, so only small messages are copied while it is full.
+    [[nodiscard]] bool is_worth_staging(std::size_t size) const noexcept {
+        return size < ring::copier::long_copy ||
+               (size <= copy_limit && (ring_ == nullptr || !ring_->is_large()));
+    }
+
     /// The last of `message` has joined the stream.
     void commit(outgoing& message) noexcept {
         messages_end_ = message.mark_ = stream_.committed();
@@ -192,6 +244,7 @@ private:
     void review(topic subject);
 
     frame_stream stream_;
+    ring::writer* ring_ = nullptr;
     std::size_t credit_ = 0;
     bool open_ = false;
     bool lanes_first_ = false;  ///< Alternates with each loan, so that neither side starves.

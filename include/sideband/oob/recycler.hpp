@@ -25,7 +25,15 @@ public:
         while (first_ != nullptr) ::operator delete(pop());
     }
 
-    T& make() { return *new (first_ != nullptr ? pop() : ::operator new(sizeof(T))) T; }
+    T& make() { return *new (memory()) T; }
+
+    template <class... Arguments>
+    T& make(Arguments&&... arguments) {
+        std::unique_ptr<void, void (*)(void*)> place(memory(), ::operator delete);
+        T* const made = new (place.get()) T(std::forward<Arguments>(arguments)...);
+        static_cast<void>(place.release());
+        return *made;
+    }
 
     void discard(T& object) noexcept {
         std::destroy_at(&object);
@@ -39,6 +47,8 @@ private:
         spare* next;
     };
 
+    void* memory() { return first_ != nullptr ? pop() : ::operator new(sizeof(T)); }
+
     void* pop() noexcept {
         --count_;
         return std::exchange(first_, first_->next);
@@ -46,6 +56,26 @@ private:
 
     spare* first_ = nullptr;
     std::size_t count_ = 0;
+};
+
+/// Makes objects that go back to a recycler when dropped, and that may outlive their maker.
+template <class T>
+class pool {
+public:
+    struct returner {
+        void operator()(T* object) const noexcept { home->discard(*object); }
+
+        std::shared_ptr<recycler<T>> home;
+    };
+    using pointer = std::unique_ptr<T, returner>;
+
+    template <class... Arguments>
+    pointer make(Arguments&&... arguments) {
+        return {&home_->make(std::forward<Arguments>(arguments)...), returner{home_}};
+    }
+
+private:
+    std::shared_ptr<recycler<T>> home_ = std::make_shared<recycler<T>>();
 };
 
 /// Buffers in eight sizes for each power of two, so that little of one is wasted.

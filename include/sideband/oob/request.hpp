@@ -7,6 +7,7 @@
 #include <sideband/core/operation.hpp>
 #include <sideband/oob/incoming.hpp>
 #include <sideband/oob/outbox.hpp>
+#include <sideband/oob/recycler.hpp>
 
 namespace sideband {
 namespace oob {
@@ -43,12 +44,12 @@ public:
 
     private:
         State* state_;
-        std::unique_ptr<State> owned_;
+        typename pool<State>::pointer owned_;
     };
 
     /// An empty handle, to assign to.
     request() = default;
-    explicit request(std::unique_ptr<State> started) noexcept : state_(std::move(started)) {}
+    explicit request(typename pool<State>::pointer started) noexcept : state_(std::move(started)) {}
 
     /// Whether awaiting it would end at once.
     [[nodiscard]] bool done() const noexcept { return state()->ended(); }
@@ -70,7 +71,7 @@ private:
         return state_.get();
     }
 
-    std::unique_ptr<State> state_;
+    typename pool<State>::pointer state_;
 };
 
 }  // namespace oob

@@ -64,27 +64,30 @@ public:
 
     /// Moves on by `size` bytes, which must be there, showing each piece of them to `visit`.
     template <class Visit>
-    void advance(std::size_t size, Visit visit) {
+    [[gnu::always_inline]] void advance(std::size_t size, Visit visit) {
         position_ += size;
-        while (size > current_.size()) [[unlikely]] {
-            visit(current_);
-            size -= current_.size();
-            current_ = list()[next_++].view();
+        // One call of `visit`, so that it is inlined.
+        for (;; current_ = list()[next_++].view()) {
+            const std::size_t step = std::min(size, current_.size());
+            visit(current_.first(step));
+            current_ = current_.subspan(step);
+            size -= step;
+            if (size == 0) [[likely]]
+                return;
         }
-        visit(current_.first(size));
-        current_ = current_.subspan(size);
     }
 
     void skip(std::size_t size) noexcept {
         advance(size, [](piece /*unused*/) {});
     }
 
-    void copy_to(std::byte* to, std::size_t size) noexcept {
-        advance(size, [&](piece each) { to = detail::copy_bytes(to, each); });
+    [[gnu::always_inline]] void copy_to(std::byte* to, std::size_t size) noexcept {
+        advance(size, [&](piece each)
+                          __attribute__((always_inline)) { to = detail::copy_bytes(to, each); });
     }
 
-    void fill_from(bytes_view from) noexcept {
-        advance(from.size(), [&](piece each) {
+    [[gnu::always_inline]] void fill_from(bytes_view from) noexcept {
+        advance(from.size(), [&](piece each) __attribute__((always_inline)) {
             detail::copy_bytes(each.data(), from.first(each.size()));
             from = from.subspan(each.size());
         });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <functional>
 #include <string>
@@ -26,16 +27,21 @@ public:
     [[nodiscard]] oob::roster& roster() noexcept { return roster_; }
     [[nodiscard]] oob::mailbox& mailbox() noexcept { return mailbox_; }
 
+    /// For those that are posted.
+    [[nodiscard]] pool<outgoing>& sends() noexcept { return sends_; }
+    [[nodiscard]] pool<receive>& receives() noexcept { return receives_; }
+
     /// The peer that `message` should be given to; or null, having failed it.
     peer* route(name to, outgoing& message) {
-        const bool is_cached = recent_ != nullptr && recent_->id() == to;
-        if (is_cached && message.size() <= max_message_size) [[likely]]
-            return recent_;
+        const shortcut& recent = shortcut_to(to);
+        if (recent.via != nullptr && recent.to == to && message.size() <= max_message_size)
+            [[likely]]
+            return recent.via;
         return find_route(to, message);
     }
 
-    void post(receive& wanted) {
-        mailbox_.post(wanted);
+    void post(receive& wanted, bool would_suspend = false) {
+        mailbox_.post(wanted, would_suspend);
         if (!wanted.ended() && wanted.on == channel::user) watch_departures(wanted.key.from.job);
     }
 
@@ -77,14 +83,26 @@ protected:
     station(name self, int job_size, std::size_t budget_bytes) noexcept
         : roster_(self, job_size), mailbox_(roster_, budget_bytes) {}
 
+    /// A peer that has been routed to, while it can still be sent to.
+    struct shortcut {
+        name to;
+        peer* via = nullptr;
+    };
+
+    shortcut& shortcut_to(name peer) noexcept {
+        return shortcuts_[static_cast<std::size_t>(peer.rank) % shortcuts_.size()];
+    }
+
     directory* directory_ = nullptr;
-    peer* recent_ = nullptr;  ///< The last one routed to, while it can still be sent to.
+    std::array<shortcut, 128> shortcuts_{};
 
 private:
     virtual peer* find_route(name to, outgoing& message) = 0;
 
     oob::roster roster_;
     oob::mailbox mailbox_;
+    pool<outgoing> sends_;
+    pool<receive> receives_;
     job_id last_watched_ = runtime_job;
 };
 

@@ -1,0 +1,54 @@
+#include "encrypted_link.hpp"
+
+#include <algorithm>
+
+namespace sideband::oob {
+
+/// A record is of no use until the last of it has arrived.
+std::size_t encrypted_link::unacknowledged() const noexcept {
+    const std::size_t in_kernel = link::unacknowledged();
+    return in_kernel == 0 ? 0 : in_kernel + cipher::longest_text;
+}
+
+/// The stream's bytes count as taken only when their records have been, and until then each call
+/// is given the same ones again.
+io::status encrypted_link::send(std::span<const bytes_view> from) noexcept {
+    bytes_view records = unsent_;
+    if (records.empty()) {
+        const writable_bytes scratch = ends_.scratch->bytes().first(scratch_space::size / 2);
+        std::size_t used = 0;
+        for (bytes_view text : from) {
+            while (!text.empty() && used + cipher::overhead < scratch.size()) {
+                const std::size_t room = scratch.size() - used - cipher::overhead;
+                const std::size_t size = std::min({text.size(), cipher::longest_text, room});
+                ciphers_.out.seal(text.first(size), scratch.data() + used);
+                used += size + cipher::overhead;
+                unsent_text_ += size;
+                text = text.subspan(size);
+            }
+        }
+        records = scratch.first(used);
+    }
+    const io::status sent = link::send({&records, 1});
+    if (sent.failed() && !sent.would_block()) return sent;
+    unsent_ = std::vector(records.begin() + static_cast<std::ptrdiff_t>(sent.value), records.end());
+    if (!unsent_.empty()) return {.error = EAGAIN};
+    return {.value = std::exchange(unsent_text_, 0)};
+}
+
+io::status encrypted_link::receive() {
+    const writable_bytes scratch = ends_.scratch->bytes();
+    const writable_bytes room = scratch.subspan(cut_off_.size());
+    const io::status got = socket_.try_read({&room, 1});
+    if (got.value == 0) return got;
+    detail::copy_bytes(scratch.data(), cut_off_);
+    writable_bytes input = scratch.first(cut_off_.size() + got.value);
+    for (bytes_view text = ciphers_.in.open(input); !text.empty() && !is_stopped();
+         text = ciphers_.in.open(input)) {
+        ends_.in->decode(text, unclaimed::queue);
+    }
+    cut_off_ = std::vector(input.begin(), input.end());
+    return got;
+}
+
+}  // namespace sideband::oob

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "cipher.hpp"
+#include "link.hpp"
+
+namespace sideband::oob {
+
+/// A link whose bytes travel in encrypted records. No byte is decoded before it is authenticated.
+class encrypted_link final : public link {
+public:
+    encrypted_link(link_ends ends, io::socket socket, const cipher_pair& ciphers) noexcept
+        : link(ends, std::move(socket)), ciphers_(ciphers) {}
+
+    [[nodiscard]] std::size_t unacknowledged() const noexcept override;
+
+private:
+    io::status send(std::span<const bytes_view> from) noexcept override;
+    io::status receive() override;
+
+    cipher_pair ciphers_;
+    std::vector<std::byte> unsent_;   ///< Records that the socket did not take,
+    std::size_t unsent_text_ = 0;     ///< and how much of the stream is sent once it has.
+    std::vector<std::byte> cut_off_;  ///< The start of a record.
+};
+
+}  // namespace sideband::oob

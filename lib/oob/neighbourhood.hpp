@@ -1,0 +1,67 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <unordered_set>
+
+#include <sideband/io/loop.hpp>
+#include <sideband/io/sharing.hpp>
+
+#include "local_link.hpp"
+
+namespace sideband::oob {
+
+/// An endpoint's links on its own host. It makes their cost follow their traffic: only busy links
+/// get rings, only full rings grow, idle ones shrink, and only *hot* ones are polled.
+class neighbourhood final : io::poller, io::timer {
+public:
+    /// About as many as cost what setting up rings does.
+    static constexpr std::size_t transfers_to_judge = 16;
+
+    neighbourhood(io::loop& loop, io::sharing& sharing, mailbox& box, bool shares_at_once) noexcept
+        : loop_(&loop), sharing_(&sharing), box_(&box), shares_at_once_(shares_at_once) {}
+    neighbourhood(neighbourhood&&) = delete;
+    ~neighbourhood() = default;
+
+    [[nodiscard]] io::sharing& sharing() const noexcept { return *sharing_; }
+    [[nodiscard]] bool shares_at_once() const noexcept { return shares_at_once_; }
+
+    void enter(local_link& made) { links_.insert(&made); }
+    void leave(local_link& gone) noexcept { links_.erase(&gone); }
+
+    /// Counts socket transfers, and gives the total.
+    std::uint64_t count_transfers(std::size_t count) noexcept { return transfers_ += count; }
+
+    /// For a link that made `own` transfers while all of them made `all`.
+    [[nodiscard]] bool deserves_rings(std::size_t own, std::uint64_t all) const noexcept;
+
+    bool take_zone(std::size_t level) noexcept;
+    void give_back_zone(std::size_t level) noexcept { --zones_[level]; }
+
+    /// Polls the link, until it has been quiet for a while.
+    void heat(local_link& stirred) noexcept;
+
+private:
+    bool poll(time_point now) noexcept override;
+    void doze() noexcept override;
+    [[nodiscard]] std::size_t breadth() const noexcept override;
+    void expire() noexcept override;
+    void cool() noexcept;
+    void choose_partner() noexcept;
+
+    io::loop* loop_;
+    io::sharing* sharing_;
+    mailbox* box_;
+    std::unordered_set<local_link*> links_;
+    detail::list<local_link, local_link> hot_;
+    std::array<std::size_t, ring::levels> zones_{};
+    std::uint64_t transfers_ = 0;
+    std::uint64_t deliveries_ = 0;
+    time_point last_poll_;
+    unsigned polls_ = 0;
+    bool is_dozing_ = false;
+    bool shares_at_once_;
+};
+
+}  // namespace sideband::oob
