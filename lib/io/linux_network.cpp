@@ -112,13 +112,6 @@ void tune(int socket, const address& where, socket_options options) {
     }
     if (!where.is_ip()) return;
     set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
-    if (!where.is_loopback()) {
-        // For peers that no daemon watches. A kernel answers these while its process computes.
-        set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
-        set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 30);
-        set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 10);
-        set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, 6);
-    }
     // Loopback has no congestion to control, and BBR's pacing there costs a third of the bandwidth.
     // Every kernel has Reno, and allows it to every user.
     constexpr std::string_view reno = "reno";

@@ -60,6 +60,8 @@ void remote_peer::begin_link(std::uint64_t incarnation) {
     if (generation_++ != 0) return;
     incarnation_ = incarnation;
     board_->roster().meet(id());
+    // Even one that only sends must hear if the peer's host goes silent.
+    board_->watch_departures(id().job);
     const std::uint64_t credit = board_->mailbox().open_account(in_);
     out_.greet(pack(credit, to_string(board_->contact())));
 }
