@@ -74,9 +74,8 @@ private:
         std::uint64_t chance = 0;
         backend_->randomize(std::as_writable_bytes(std::span(&chance, 1)));
         co_await sb::sleep_for(agent_time_ + (sb::duration(chance >> 1U) % agent_time_));
-        auto reading = sb::launch::read_bootstrap(
-            sb::io::file::borrow(*backend_, input, sb::io::interest::read));
-        sb::launch::bootstrap orders = co_await reading;
+        // By now they are all in the pipe, so this does not block.
+        sb::launch::bootstrap orders = sb::launch::read_bootstrap(*backend_, input);
         if (orders.parent.who == sb::launch::head_name)
             traffic_ = &backend_->count_traffic(orders.parent.addresses.at(0));
         auto serving = sb::launch::serve_as_daemon(loop_, std::move(orders));

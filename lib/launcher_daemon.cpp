@@ -26,13 +26,8 @@ task<> serve_until_signalled(io::loop& loop, bootstrap orders) {
 }  // namespace
 
 void run_daemon() {
-    // A loop's settings are fixed when it is made, and ours come with the orders.
-    bootstrap orders = [] {
-        io::loop early;
-        return early.run(
-            read_bootstrap(io::file::borrow(early.backend(), STDIN_FILENO, io::interest::read)));
-    }();
     std::unique_ptr<io::backend> backend = io::make_uring_backend();
+    bootstrap orders = read_bootstrap(*backend, STDIN_FILENO);
     settings chosen;
     for (const auto& [setting, text] : orders.rules.settings) chosen.set(setting, text);
     // This host knows its own interfaces and directories best.

@@ -30,11 +30,13 @@ public:
           helpers_(loop) {}
 
     task<int> run() {
-        const auto created = co_await create_job(*loop_, launcher_, chosen_, signals_);
+        std::vector<int> deferred;
+        const auto created = co_await create_job(*loop_, launcher_, chosen_, signals_, deferred);
         if (const int* status = std::get_if<int>(&created)) co_return *status;
         const job& main = std::get<job>(created);
         co_await connect_streams(main);
         helpers_.spawn(relay_signals());
+        for (const int each : deferred) helpers_.spawn(signal_all(each));
         const auto [ended, abandoned] = co_await race(see_through(main), abandon_if_stalled());
         if (!ended && abandoned && *abandoned) co_return **abandoned;
         co_return *ended;

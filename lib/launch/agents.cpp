@@ -72,10 +72,12 @@ std::vector<std::string> agent_command(const tree_rules& rules, const host_entry
 
 task<std::string> agents::run(host_entry host, bootstrap orders) {
     const int daemon = orders.number;
+    // The user's own agent may have relative paths. Ours must not need the head's directory.
+    const std::string directory = orders.rules.agent.empty() ? "/" : orders.rules.directory;
     const io::child_spec spec{.command = agent_command(orders.rules, host),
                               .environment = loop_->backend().environment(),
-                              .directory = orders.rules.directory,
-                              .origin = orders.rules.directory};
+                              .directory = directory,
+                              .origin = directory};
     process& agent = running_[daemon];
     agent.host = host.name;
     const result<> attended = co_await as_result(attend(agent, spec, std::move(orders)));

@@ -4,7 +4,6 @@
 #include <sodium.h>
 
 #include <sideband/core/text.hpp>
-#include <sideband/io/retry.hpp>
 
 #include "launch/version.hpp"
 
@@ -19,12 +18,16 @@ error no_bootstrap() {
             "a daemon takes its orders from a launcher, on standard input, and none came"};
 }
 
-task<> fill_from(io::file& from, writable_bytes room) {
+void fill_from(io::backend& backend, io::file& from, writable_bytes room) {
     while (!room.empty()) {
-        const io::status got = co_await io::retry(from.number(), io::interest::read,
-                                                  [&] { return from.try_read(room); });
-        if (got.value == 0) throw no_bootstrap();
+        const io::status got = from.try_read(room);
         room = room.subspan(got.value);
+        if (got.value != 0) continue;
+        if (!got.would_block()) throw no_bootstrap();
+        std::array<io::backend::token, 1> ready{1};
+        backend.arm(ready[0], from.number(), io::interest::read);
+        while (backend.wait(never, ready) == 0) {
+        }
     }
 }
 
@@ -43,9 +46,10 @@ task<> write_bootstrap(io::file to, bootstrap orders) {
     written.throw_if_failed();
 }
 
-task<bootstrap> read_bootstrap(io::file from) {
+bootstrap read_bootstrap(io::backend& backend, int descriptor) {
+    io::file from = io::file::borrow(backend, descriptor, io::interest::read);
     buffer greeting(longest_greeting);
-    co_await fill_from(from, greeting.bytes());
+    fill_from(backend, from, greeting.bytes());
     const std::vector<std::string_view> words = detail::split(greeting.text(), ' ');
     if (words.size() < 3 || words[0] != "sideband") throw no_bootstrap();
     if (words[1] != version) {
@@ -55,10 +59,10 @@ task<bootstrap> read_bootstrap(io::file from) {
     const auto size = detail::parse_number<std::size_t>(words[2]);
     if (!size || *size > largest_bootstrap) throw no_bootstrap();
     buffer packed(*size);
-    co_await fill_from(from, packed.bytes());
+    fill_from(backend, from, packed.bytes());
     auto orders = unpack<bootstrap>(packed.bytes());
     wipe_bytes(packed);
-    co_return orders;
+    return orders;
 }
 
 }  // namespace sideband::launch

@@ -17,7 +17,8 @@ struct bootstrap {
 /// A line of text that any version can read, and then the rest.
 task<> write_bootstrap(io::file to, bootstrap orders);
 
-/// Throws `version_mismatch`, or `invalid_argument` if that is not what comes.
-task<bootstrap> read_bootstrap(io::file from);
+/// It blocks, since a daemon's loop is made with the settings that come in this. Throws
+/// `version_mismatch`, or `invalid_argument` if that is not what comes.
+bootstrap read_bootstrap(io::backend& backend, int descriptor);
 
 }  // namespace sideband::launch

@@ -64,6 +64,7 @@ task<> branch::start(int daemon) {
     while (starting_ >= most_starting) co_await changed_.wait();
     if (fresh.state != child::stage::queued) co_return;
     advance(fresh, child::stage::starting);
+    tasks_.spawn(limit_start(daemon));
     std::string how;
     try {
         bootstrap orders{daemon, endpoint_.contact(), rules_,
@@ -77,6 +78,17 @@ task<> branch::start(int daemon) {
                      ? why_unstarted(fresh, how)
                      : fmt::format("the agent for {} {}", fresh.host.name, how));
     changed_.notify_all();
+}
+
+task<> branch::limit_start(int daemon) {
+    const child& fresh = children_.at(daemon);
+    for (int beat = 0; beat < tree_rules::beats_per_timeout; ++beat) {
+        co_await sleep_for(rules_.start_timeout / tree_rules::beats_per_timeout);
+        if (fresh.state != child::stage::starting) co_return;
+    }
+    lose(daemon, why_unstarted(fresh, fmt::format("has brought none in {}{}",
+                                                  format_duration(rules_.start_timeout),
+                                                  agents_.last_words(daemon))));
 }
 
 std::string branch::why_unstarted(const child& which, std::string_view how) const {
@@ -159,18 +171,10 @@ task<> branch::keep_beat() {
         co_await sleep_for(rules_.beat());
         for (auto& [daemon, each] : children_) {
             transmit(daemon, each);
-            const bool is_starting =
-                each.state == child::stage::starting && agents_.is_running(daemon);
-            if (is_starting && each.silent_beats++ * rules_.beat() >= rules_.start_timeout) {
-                lose(daemon, why_unstarted(each, fmt::format("has brought none in {}{}",
-                                                             format_duration(rules_.start_timeout),
-                                                             agents_.last_words(daemon))));
-            } else if (each.state == child::stage::attached &&
-                       each.silent_beats++ >= most_silent_beats) {
-                lose(daemon,
-                     fmt::format("host {} has gone silent (the heartbeat timeout is {})",
-                                 each.host.name, format_duration(rules_.heartbeat_timeout)));
-            }
+            if (each.state != child::stage::attached || each.silent_beats++ < most_silent_beats)
+                continue;
+            lose(daemon, fmt::format("host {} has gone silent (the heartbeat timeout is {})",
+                                     each.host.name, format_duration(rules_.heartbeat_timeout)));
         }
     }
 }

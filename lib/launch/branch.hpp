@@ -60,6 +60,7 @@ private:
     };
 
     task<> start(int daemon);
+    task<> limit_start(int daemon);
     task<> adopt(int daemon, contact where);
     void on_attach(int daemon);
     void advance(child& which, child::stage to);

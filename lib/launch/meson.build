@@ -2,6 +2,7 @@ library_sources += files(
   'adopting_head.cpp',
   'agents.cpp',
   'attendance.cpp',
+  'attendance_relay.cpp',
   'bootstrap.cpp',
   'branch.cpp',
   'cluster.cpp',

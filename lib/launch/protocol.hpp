@@ -124,6 +124,13 @@ struct join_job {
     contact own;
 };
 
+struct locate_rank {
+    static constexpr std::string_view command = "rank.locate";
+    using reply = contact;
+
+    name who;
+};
+
 struct departure {
     int rank = 0;
     std::string how;
@@ -139,13 +146,6 @@ struct fetch_departures {
 };
 
 // From a rank to the head.
-
-struct locate_rank {
-    static constexpr std::string_view command = "rank.locate";
-    using reply = contact;
-
-    name who;
-};
 
 /// "I am about to fail, and that peer's loss may be why."
 struct plead_loss {

@@ -1,50 +1,18 @@
 #include "remote_daemon.hpp"
 
-#include <map>
 #include <memory>
 
 #include <sodium.h>
 
 #include "../iof/remote_hub.hpp"
 #include "../registry/deputy.hpp"
+#include "attendance_relay.hpp"
 #include "daemon.hpp"
 #include "owned_session.hpp"
 #include "uplink.hpp"
 
 namespace sideband::launch {
 namespace {
-
-/// Tells a host's ranks of their job's departures, which it asks the head for only once.
-class departure_relay {
-public:
-    explicit departure_relay(oob::rpc& over) : rpc_(&over) {
-        over.serve<fetch_departures>(
-            [this](name /*rank*/, fetch_departures request) { return fetch(request); });
-        over.serve<note_departures>([this](name /*head*/, const note_departures& note) {
-            feed& known = jobs_.at(note.job);
-            known.departures.insert(known.departures.end(), note.news.begin(), note.news.end());
-            known.grown.notify_all();
-        });
-    }
-
-    void forget_job(job_id job) { jobs_.erase(job); }
-
-private:
-    struct feed {
-        std::vector<departure> departures;
-        condition grown;
-    };
-
-    task<std::vector<departure>> fetch(fetch_departures request) {
-        if (!jobs_.contains(request.job)) rpc_->notify(head_name, follow_departures{request.job});
-        while (jobs_[request.job].departures.size() <= request.known)
-            co_await jobs_[request.job].grown.wait();
-        co_return tail(jobs_[request.job].departures, request.known);
-    }
-
-    oob::rpc* rpc_;
-    std::map<job_id, feed> jobs_;
-};
 
 /// The parts of a daemon on another host than the head's.
 class remote_daemon final : outpost {
@@ -57,7 +25,7 @@ public:
           uplink_(rpc_, session_, orders),
           hub_(rpc_, head_name),
           streams_(loop, hub_),
-          departures_(rpc_),
+          attendance_(rpc_),
           collectives_(rpc_, head_name, session_.directory,
                        [this](const registry::collective_id& each) { reach(milestone_of(each)); }),
           ranks_(std::in_place, daemon_parts{&rpc_, &streams_, session_.directory, this}) {}
@@ -78,11 +46,12 @@ private:
 
     void begin_job(job_id job, const std::vector<int>& ranks) override {
         collectives_.begin_job(job, ranks);
+        attendance_.begin_job(job);
     }
 
     void forget_job(job_id job) override {
         collectives_.forget_job(job);
-        departures_.forget_job(job);
+        attendance_.forget_job(job);
     }
 
     void reach(const milestone& point) override { uplink_.reach(point); }
@@ -93,7 +62,7 @@ private:
     uplink uplink_;
     iof::daemon_hub hub_;
     iof::client streams_;
-    departure_relay departures_;
+    attendance_relay attendance_;
     registry::deputy collectives_;
     std::optional<daemon> ranks_;
 };

@@ -109,7 +109,7 @@ struct tree_rules {
     std::vector<std::string> agent;
     bool is_in_slurm = false;
     std::string daemon_program;
-    std::string directory;  ///< The head's, in which agents run.
+    std::string directory;  ///< The head's, in which `agent` runs.
     duration heartbeat_timeout{};
     duration start_timeout{};
     std::vector<std::pair<std::string, std::string>> settings;  ///< Those set at the head.

@@ -147,8 +147,7 @@ class FailedStarts(OnHosts):
 
     def test_the_agent_hangs(self) -> None:
         script = "trap '' TERM; echo Password:; exec sleep 600"
-        options = "--start-timeout", "2s", "--heartbeat-timeout", "10s"
-        self.check(script, "its agent has brought none in 2s: Password:", *options)
+        self.check(script, "its agent has brought none in 2s: Password:", "--start-timeout", "2s")
 
     def test_the_remote_program_is_missing(self) -> None:
         self.check("set /no/sideband daemon", "its agent exited with status 127: .*/no/sideband.*")
@@ -196,6 +195,15 @@ class FailedStarts(OnHosts):
             self.assert_all_clear()
         outcome = self.launch("--timeout", "300ms", "true")
         self.assert_fails(outcome, 124, "the start timed out after 300ms: .* waiting for .*d")
+
+    def test_a_signal_for_the_ranks_waits_for_them(self) -> None:
+        self.before("d", 'until test -e "$here/go"; do sleep 0.02; done')
+        job = self.start("sleep", "600")
+        self.daemon("d")
+        job.send_signal(signal.SIGUSR1)
+        self.tool("ps")
+        self.write("go", "")
+        self.assert_fails(job.finish(), 128 + signal.SIGUSR1, "SIGUSR1")
 
     def test_a_terminal_shows_the_progress(self) -> None:
         master, terminal = os.openpty()

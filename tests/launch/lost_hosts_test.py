@@ -26,7 +26,7 @@ os.write(2, f"{os.environ['STAND_IN']} {n}\\n".encode())
 class Chain(OnHosts):
     """Each host is the parent of the next."""
 
-    placing = ("-H", "a,b,c,d", "--fan-out", "1")
+    placing: tuple[str, ...] = ("-H", "a,b,c,d", "--fan-out", "1")
 
     def sleepers(self, *options: str) -> tuple[Process, list[int]]:
         job = self.start(*options, *NAMED_SLEEPER, process_group=0)

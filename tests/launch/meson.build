@@ -39,6 +39,7 @@ foreach name, example : examples
 endforeach
 
 foreach topic : [
+  'across_hosts',
   'api',
   'command_line',
   'examples',

@@ -3,6 +3,7 @@
 import os
 import shlex
 import signal
+import unittest
 from pathlib import Path
 from typing import Any
 
@@ -45,9 +46,8 @@ class OnHosts(Case):
     def record(self, host: str) -> list[int]:
         """The agent's process id, which the daemon keeps, and its parent's."""
         path = self.directory / f"pid-{host}"
-        return [
-            int(word) for word in wait_until(lambda: path.exists() and path.read_text()).split()
-        ]
+        text = wait_until(lambda: path.read_text() if path.exists() else "")
+        return [int(word) for word in text.split()]
 
     def daemon(self, host: str) -> int:
         return self.record(host)[0]
@@ -74,3 +74,20 @@ class OnHosts(Case):
         records = [path.read_text().split() for path in self.directory.glob("pid-*")]
         wait_until(lambda: are_gone([*ranks, *(int(pid) for each in records for pid in each)]), 10)
         wait_until(lambda: not self.leftovers(), 10)
+
+
+class Spread(OnHosts):
+    """Mixed into a one-host case, it moves that case's ranks to hosts at each depth of a tree."""
+
+    placing = ("-H", "a,b:2,localhost,c", "--fan-out", "1", "-n", "1")
+
+
+def spread(case: type[Case], *fragments: str) -> unittest.TestSuite:
+    """The tests of `case` whose names have these in them, or else all, run on several hosts."""
+    mixed = type(case.__name__, (Spread, case), {})
+    names = unittest.defaultTestLoader.getTestCaseNames(case)
+    for fragment in fragments:
+        assert any(fragment in name for name in names), fragment
+    return unittest.TestSuite(
+        mixed(name) for name in names if any(each in name for each in fragments or [""])
+    )

@@ -78,7 +78,51 @@ sb::task<> run_to_success(sb::launcher& head, int size) {
     co_await head.shutdown();
 }
 
+sb::task<> expect_states(sb::launcher& head, std::string_view initials) {
+    const std::vector<sb::host_status> hosts = co_await head.hosts();
+    std::string found;
+    for (const sb::host_status& each : hosts) found += "isrl"[static_cast<std::size_t>(each.state)];
+    CHECK(found == initials);
+}
+
+sb::task<> use_hosts_in_turn(simulated_cluster& world, sb::launcher& head) {
+    const auto run = [&head](int size) -> sb::task<sb::job> {
+        const sb::job_spec spec(sb::program("rank").set_count(size));
+        sb::job job = co_await head.launch(spec);
+        const sb::job_result outcome = co_await job.wait();
+        CHECK(outcome.message.empty());
+        co_return job;
+    };
+    const sb::job first = co_await run(2);
+    co_await expect_states(head, "rrii");
+    co_await head.shutdown(first);
+    CHECK(world.process_count() == 0);
+
+    const sb::job second = co_await run(3);
+    world.kill_daemon(1);
+    co_await sb::sleep_for(1s);
+    co_await run(3);
+    co_await expect_states(head, "lrrr");
+    const int slots = co_await head.slots();
+    CHECK(slots == 3);
+    co_await head.shutdown(second);
+    co_await expect_states(head, "lrrr");
+
+    // An idle tree outlasts any number of heartbeat timeouts.
+    co_await sb::sleep_for(5min);
+    co_await run(3);
+    co_await head.shutdown();
+    co_await expect_states(head, "iiii");
+    CHECK(world.process_count() == 0);
+}
+
 }  // namespace
+
+TEST_CASE("daemons start when a job needs them, and later jobs avoid a lost host") {
+    simulated_cluster world({.clock_step = {}}, 1ms, fence_often);
+    sb::launcher head(world.loop(), simulated_cluster::hosts(4, 1, 1));
+    world.loop().run(use_hosts_in_turn(world, head));
+}
 
 TEST_CASE("hosts below daemons that die lose nothing and repeat nothing") {
     constexpr int hosts = 12;

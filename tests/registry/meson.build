@@ -14,7 +14,7 @@ registry_scenario = executable(
   include_directories: '..',
 )
 
-foreach topic : ['registry_jobs', 'registry_command']
+foreach topic : ['registry_jobs', 'registry_command', 'registry_hosts']
   test(
     topic.replace('_', ' '),
     python,

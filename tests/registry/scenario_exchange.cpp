@@ -170,12 +170,13 @@ std::string mapping_of(const void* address) {
         std::uintptr_t first = 0;
         std::uintptr_t end = 0;
         char dash = 0;
-        std::string permissions, offset, device, inode;  // NOLINT(readability-isolate-declaration)
+        // NOLINTNEXTLINE(readability-isolate-declaration)
+        std::string permissions, offset, device, inode, path;
         std::istringstream(line) >> std::hex >> first >> dash >> end >> permissions >> offset >>
-            device >> inode;
+            device >> inode >> path;
         const auto wanted = reinterpret_cast<std::uintptr_t>(address);
         if (first <= wanted && wanted < end)
-            return fmt::format("{} {} {}", permissions, device, inode);
+            return fmt::format("{} {} {} {}", permissions, device, inode, path);
     }
     return "none";
 }
@@ -189,7 +190,14 @@ sb::task<> shared_copy(sb::node& self) {
     const std::string own = mapping_of(kept.data());
     expect(own.starts_with("r--s"));
     const std::vector<sb::shared_bytes> all = co_await self.allgather(own);
-    for (const sb::shared_bytes& each : all) expect_text(each.text(), own);
+    const auto is_on_this_host = [](std::string_view mapping) {
+        // NOLINTNEXTLINE(concurrency-mt-unsafe)
+        return mapping.find(std::getenv("SIDEBAND_SESSION")) != std::string_view::npos;
+    };
+    expect(is_on_this_host(own));
+    for (const sb::shared_bytes& each : all) {
+        if (is_on_this_host(each.text())) expect_text(each.text(), own);
+    }
 
     // A value outlives the table that it came from.
     for (int round = 1; round <= 5; ++round) {
