@@ -16,6 +16,14 @@ using verb = tool_options::verb;
 /// A launcher answers at once, unless it has been stopped.
 constexpr duration patience = std::chrono::seconds(2);
 
+/// A rank on another host than its launcher's reaches that through its daemon.
+std::vector<launch::session> reachable_sessions(io::loop& loop) {
+    std::vector<launch::session> sessions = launch::session::list(loop);
+    const auto own = launch::session::enclosing(loop);
+    if (sessions.empty() && own && own->first.daemon_number != 0) sessions.push_back(own->first);
+    return sessions;
+}
+
 task<std::vector<job_summary>> jobs_of(io::loop& loop, const launch::session& running) {
     launcher head(loop, running);
     co_return co_await with_timeout(head.jobs(), patience);
@@ -40,7 +48,7 @@ task<std::vector<found_job>> find_jobs(io::loop& loop, std::vector<launch::sessi
 }
 
 task<std::string> list_jobs(io::loop& loop, bool as_json) {
-    const std::vector<found_job> found = co_await find_jobs(loop, launch::session::list(loop));
+    const std::vector<found_job> found = co_await find_jobs(loop, reachable_sessions(loop));
     std::vector<listed_job> jobs(found.size());
     std::ranges::transform(found, jobs.begin(), &found_job::listed);
     if (as_json) co_return to_json(jobs);
@@ -101,7 +109,7 @@ task<std::string> act_on_job(io::loop& loop, const tool_options& chosen) {
 }  // namespace
 
 task<found_job> choose_job(io::loop& loop, std::string given) {
-    std::vector<launch::session> sessions = launch::session::list(loop);
+    std::vector<launch::session> sessions = reachable_sessions(loop);
     if (const auto own = launch::session::enclosing(loop); own && given.empty()) {
         sessions = {own->first};
         given = fmt::format("{}.{}", own->first.process_id, own->second);

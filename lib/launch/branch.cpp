@@ -10,6 +10,7 @@ namespace sideband::launch {
 namespace {
 
 constexpr int most_starting = 32;
+constexpr tag heartbeat{0};
 
 /// Short of the timeout, so that those below a silent host are adopted before they give up.
 constexpr int most_silent_beats = tree_rules::beats_per_timeout - 2;
@@ -166,13 +167,24 @@ void branch::transmit(int daemon, child& to) {
     if (to.state == child::stage::attached) links_.notify(daemon_name(daemon), sent);
 }
 
+bool branch::exchange_beats(name neighbour) {
+    tasks_.spawn(send_beat(neighbour));
+    bool has_heard = false;
+    while (endpoint_.try_recv(neighbour, heartbeat)) has_heard = true;
+    return has_heard;
+}
+
+task<> branch::send_beat(name to) {
+    static_cast<void>(co_await as_result(endpoint_.send(to, heartbeat, bytes_view())));
+}
+
 task<> branch::keep_beat() {
     for (;;) {
         co_await sleep_for(rules_.beat());
         for (auto& [daemon, each] : children_) {
-            transmit(daemon, each);
-            if (each.state != child::stage::attached || each.silent_beats++ < most_silent_beats)
-                continue;
+            if (each.state != child::stage::attached) continue;
+            if (exchange_beats(daemon_name(daemon))) each.silent_beats = 0;
+            if (each.silent_beats++ < most_silent_beats) continue;
             lose(daemon, fmt::format("host {} has gone silent (the heartbeat timeout is {})",
                                      each.host.name, format_duration(rules_.heartbeat_timeout)));
         }

@@ -64,7 +64,7 @@ struct layout {
     std::vector<tree_node> nodes;
 };
 
-/// From a parent. An empty one is a heartbeat.
+/// From a parent.
 struct descent {
     static constexpr std::string_view command = "tree.down";
     using reply = void;
@@ -74,7 +74,7 @@ struct descent {
     bool may_fall_silent = false;  ///< The head is about to be stopped.
 };
 
-/// From a child. An empty one is a heartbeat.
+/// From a child.
 struct ascent {
     static constexpr std::string_view command = "tree.up";
     using reply = void;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
+
 #include <sideband/io/timers.hpp>
 
 namespace sideband::launch {
@@ -19,6 +21,7 @@ constexpr int beats_of_patience(name parent) noexcept {
 
 uplink::uplink(oob::rpc& local, const session& own, const bootstrap& orders)
     : local_(&local),
+      first_parent_(orders.parent),
       parent_(orders.parent.who),
       below_(loop(), own, orders.rules, *this),
       exchange_(orders.number),
@@ -65,14 +68,23 @@ void uplink::end(result<> how) {
 }
 
 task<> uplink::attach() {
-    const result<> attached = co_await as_result(below_.links().call(parent_, attach_child{}));
-    if (!attached && edition_ == 0) end(attached);
+    // Short of the parent's limit, so that the user hears the cause from us.
+    const duration limit = below_.rules().start_timeout / 4 * 3;
+    const result<> attached =
+        co_await as_result(below_.links().call(parent_, attach_child{}, limit));
+    if (attached || edition_ != 0) co_return;
+    const std::string why =
+        attached.code() == errc::timed_out
+            ? fmt::format("no answer from {} in {}; is there a firewall?",
+                          fmt::join(first_parent_.addresses, ", "), format_duration(limit))
+            : attached.error().what();
+    end(error(attached.code(), "cannot connect back to the host that started this daemon: " + why));
 }
 
 task<> uplink::watch_parent() {
-    while (is_silence_expected_ || silent_beats_++ < beats_of_patience(parent_)) {
+    while (silent_beats_++ < beats_of_patience(parent_)) {
         co_await sleep_for(below_.rules().beat());
-        below_.links().notify(parent_, ascent{});
+        if (below_.exchange_beats(parent_) || is_silence_expected_) silent_beats_ = 0;
     }
     end(error(errc::timed_out, "this host has been cut off from the launcher"));
 }

@@ -42,6 +42,7 @@ private:
     [[nodiscard]] io::loop& loop() const noexcept { return local_->carrier().loop(); }
 
     oob::rpc* local_;
+    contact first_parent_;
     name parent_;
     branch below_;
     sequencer exchange_;
@@ -49,7 +50,7 @@ private:
     std::uint64_t edition_ = 0;
     int moves_ = 0;
     int silent_beats_ = 0;
-    bool is_silence_expected_ = true;  ///< A parent that is starting us may be stopped.
+    bool is_silence_expected_ = true;  ///< Until attached, another limit applies.
     std::optional<result<>> outcome_;
     condition filled_;
     condition due_;

@@ -7,6 +7,7 @@ import unittest
 from pathlib import Path
 
 from harness import SCENARIO, SIDEBAND, SLEEPER, Case, Reader, parent_of, shell, wait_until
+from harness import are_gone
 from stand_in import OnHosts
 
 WHERE = shell('echo "$SIDEBAND_RANK/$SIDEBAND_SIZE ${STAND_IN-head}"')
@@ -57,6 +58,11 @@ class Placement(OnHosts):
             "-H", "localhost,a", "-n", "1", "-x", child, SCENARIO, "abandons_child"
         )
         self.assert_lines(outcome, "0/1 a")
+
+    def test_tools_work_inside_a_rank_on_another_host(self) -> None:
+        elsewhere = f"SIDEBAND_RUNTIME_DIR={self.directory}"
+        outcome = self.launch("-H", "a", "-x", elsewhere, SIDEBAND, "ps")
+        self.assertRegex(outcome.out, rf"\n{self.daemon('a')}\.1 +running ")
 
     def test_a_remote_program_stays_one_word(self) -> None:
         odd = self.directory / "it's $(touch made) `x`;"
@@ -162,6 +168,19 @@ class FailedStarts(OnHosts):
     def test_a_failure_does_not_wait_for_a_host_that_hangs(self) -> None:
         self.before("b", "exec sleep 600")
         self.check("exit 255", "its agent exited with status 255", "--start-timeout", "10min")
+
+    def test_a_daemon_that_gets_no_answer_says_so_and_leaves(self) -> None:
+        self.before("a", 'until test -e "$here/go"; do sleep 0.02; done')
+        job = self.start("-n", "1", "--start-timeout", "2s", "true")
+        daemon = self.daemon("a")
+        self.silence(job.pid)
+        self.write("go", "")
+        wait_until(lambda: are_gone([daemon]))
+        job.send_signal(signal.SIGCONT)
+        self.assert_fails(
+            job.finish(), 1, r"no daemon started on a: .*no answer from 127\.0\.0\.1:"
+        )
+        self.assert_all_clear()
 
     def test_a_banner_is_harmless(self) -> None:
         self.before("a", "echo Welcome; head -c 300000 /dev/zero >&2")

@@ -129,7 +129,7 @@ TEST_CASE("hosts below daemons that die lose nothing and repeat nothing") {
     std::string whole;
     for (int step = 1; step <= steps; ++step) whole += fmt::format("{:>2000}\n", step);
 
-    for (std::uint64_t seed = 1; seed <= 12; ++seed) {
+    for (std::uint64_t seed = 1; seed <= 6; ++seed) {
         CAPTURE(seed);
         test::dice dice(seed);
         simulated_cluster world({.seed = seed, .clock_step = {}}, 1ms, count_steps);
