@@ -24,12 +24,14 @@ class Contender:
     patterns: tuple[str, ...] = ()
     command: str = ""  # A pipeline, with <a program of the build> and {a fact of the run}.
     can_run: Callable[[Workload], bool] = lambda _: True
+    transport: str = "tcp"
     is_other_interface: bool = False
     line: str = "TEXT"  # How a rank's line comes out; lines.py explains the form.
 
     def enters(self, row: Row) -> bool:
         return (
             row.workload.pattern in self.patterns
+            and row.workload.transport == self.transport
             and self.can_run(row.workload)
             and (row.every_interface or not self.is_other_interface)
             and (self.role is Role.OURS or not row.ours_only)
@@ -40,8 +42,12 @@ def has_no_tags(workload: Workload) -> bool:
     return workload.pattern != "reversed_tags"
 
 
+def is_pair(workload: Workload) -> bool:
+    return workload.ranks == 2
+
+
 def is_bare_stream(workload: Workload) -> bool:
-    return has_no_tags(workload) and workload.ranks == 2 and workload.size > 0
+    return has_no_tags(workload) and is_pair(workload) and workload.size > 0
 
 
 # The programs that pin themselves do it all alike, so no launcher may bind them first.
@@ -54,8 +60,11 @@ HYDRA = "<hydra> -n {ranks} -bind-to none -launcher fork -hosts 127.0.0.1 -local
 SPAWN = "<plain> spawn {ranks}"
 
 TRIAL = "{pattern} {ranks} {size} {window} {batches}"
-SIDEBAND_TCP = f"env SIDEBAND_TRANSPORT=tcp {SIDEBAND} <messaging> {TRIAL}"
+SIDEBAND_TRIAL = f"{SIDEBAND} <messaging> {TRIAL}"
+# On one host, the default settings choose shared memory.
+SETTINGS = {"tcp": "tcp", "shm": "auto", "encrypted": "encrypted"}
 OPENMPI = f"{MPIRUN} --mca pml ob1 --mca btl_tcp_if_include lo"
+OPENMPI_SHM = f"{OPENMPI} --mca btl vader,self <openmpi> {TRIAL}"
 MPICH = f"UCX_NET_DEVICES=lo {HYDRA} <mpich> {TRIAL}"
 SERVICE = "{pattern} {size} {window} {watches} {batches}"
 PRINT = "<plain> print {size} {window}"
@@ -92,7 +101,7 @@ OUTPUT_STYLES = {
     },
 }
 
-INTERFACES = [
+INTERFACES: list[tuple[str, ...]] = [
     ("send", "recv_into"),
     ("enqueue", "recv_into"),
     ("post_send", "post_recv"),
@@ -107,26 +116,30 @@ INTERFACES = [
 ]
 
 CONTENDERS = [
-    Contender("sideband", Role.OURS, MESSAGING, SIDEBAND_TCP),
     *(
         Contender(
-            f"sideband:{sender}+{receiver}",
+            "sideband" + (f":{'+'.join(calls)}" if calls else ""),
             Role.OURS,
             MESSAGING,
-            f"{SIDEBAND_TCP} {sender} {receiver}",
-            is_other_interface=True,
+            f"env SIDEBAND_TRANSPORT={setting} {SIDEBAND_TRIAL} {' '.join(calls)}",
+            transport=transport,
+            is_other_interface=bool(calls),
         )
-        for sender, receiver in INTERFACES
+        for transport, setting in SETTINGS.items()
+        for calls in [(), *INTERFACES]
     ),
     Contender("zeromq", Role.PEER, MESSAGING, f"<zeromq> {TRIAL}", has_no_tags),
     Contender("openmpi", Role.PEER, MESSAGING, f"{OPENMPI} --mca btl tcp,self <openmpi> {TRIAL}"),
     Contender("mpich", Role.PEER, MESSAGING, f"env MPIR_CVAR_NOLOCAL=1 UCX_TLS=tcp,self {MPICH}"),
     Contender("floor", Role.FLOOR, MESSAGING, f"<floor> {TRIAL}", is_bare_stream),
+    Contender("openmpi", Role.PEER, MESSAGING, OPENMPI_SHM, transport="shm"),
+    # It never yields, so where ranks share a core each message waits for a time slice.
+    Contender("mpich", Role.PEER, MESSAGING, f"env {MPICH}", is_pair, "shm"),
+    Contender("floor", Role.FLOOR, MESSAGING, f"<floor> {TRIAL} memory -", is_bare_stream, "shm"),
+    Contender("zeromq", Role.PEER, MESSAGING, f"<zeromq> {TRIAL} curve -", transport="encrypted"),
     # Collectives are not held to TCP: each contender may use shared memory.
-    Contender("sideband", Role.OURS, COLLECTIVES, f"{SIDEBAND} <messaging> {TRIAL}"),
-    Contender(
-        "openmpi", Role.PEER, COLLECTIVES, f"{OPENMPI} --mca btl vader,self <openmpi> {TRIAL}"
-    ),
+    Contender("sideband", Role.OURS, COLLECTIVES, SIDEBAND_TRIAL),
+    Contender("openmpi", Role.PEER, COLLECTIVES, OPENMPI_SHM),
     Contender("mpich", Role.PEER, COLLECTIVES, f"env {MPICH}"),
     Contender(
         "sideband", Role.OURS, ("wire_up", *REGISTRY, *IDLE), f"{SIDEBAND} <services> {SERVICE}"

@@ -1,5 +1,10 @@
-// The floor: the kernel's loopback TCP with nothing on top. No framing, no matching, no sleeping.
+// The floor: loopback TCP or, if SENDER is `memory`, a ring in shared memory, with nothing on top.
+// No framing, no matching, no sleeping.
+#include <array>
+#include <atomic>
+
 #include <netinet/tcp.h>
+#include <sys/mman.h>
 
 #include "harness.hpp"
 #include "local_job.hpp"
@@ -43,7 +48,62 @@ void receive_all(int link, std::span<std::byte> room) {
     }
 }
 
-void run_rank(bench::trial& trial, int link) {
+/// One rank's end of two rings of equal slots, each a count and then some bytes.
+class memory_link {
+public:
+    static constexpr std::size_t line = 64;
+
+    struct ring {
+        alignas(line) std::atomic<std::size_t> emptied;
+        alignas(line) std::array<std::byte, std::size_t{2} << 20U> slots;
+    };
+
+    memory_link(ring* both, int rank, std::size_t longest)
+        : out_(&both[rank]),
+          in_(&both[1 - rank]),
+          piece_(std::min(longest, std::size_t{16} << 10U)),
+          stride_((piece_ + sizeof(count) + line - 1) / line * line),
+          // Lone messages are quickest in a few lines that stay in cache.
+          slots_(stride_ == line ? 32 : out_->slots.size() / stride_) {}
+
+    friend void send_all(memory_link& link, std::span<const std::byte> bytes) {
+        for (std::size_t size = 0; !bytes.empty(); bytes = bytes.subspan(size)) {
+            size = std::min(bytes.size(), link.piece_);
+            while (link.sent_ - link.emptied_ == link.slots_) link.emptied_ = link.out_->emptied;
+            count* slot = link.slot(*link.out_, link.sent_);
+            std::memcpy(static_cast<void*>(slot + 1), bytes.data(), size);
+            slot->store(++link.sent_, std::memory_order_release);
+        }
+    }
+
+    friend void receive_all(memory_link& link, std::span<std::byte> room) {
+        for (std::size_t size = 0; !room.empty(); room = room.subspan(size)) {
+            size = std::min(room.size(), link.piece_);
+            const count* slot = link.slot(*link.in_, link.received_++);
+            while (slot->load(std::memory_order_acquire) != link.received_) {}
+            std::memcpy(room.data(), slot + 1, size);
+            link.in_->emptied.store(link.received_, std::memory_order_release);
+        }
+    }
+
+private:
+    using count = std::atomic<std::size_t>;
+
+    count* slot(ring& of, std::size_t number) const {
+        return reinterpret_cast<count*>(&of.slots[number % slots_ * stride_]);
+    }
+
+    ring* out_;
+    ring* in_;
+    std::size_t piece_;
+    std::size_t stride_;
+    std::size_t slots_;
+    std::size_t sent_ = 0;
+    std::size_t emptied_ = 0;
+    std::size_t received_ = 0;
+};
+
+void run_rank(bench::trial& trial, auto link) {
     // A window's buffers are adjacent, so one call can move them all.
     auto send_window = [&] {
         if (trial.targets.empty()) return;
@@ -74,6 +134,16 @@ int run(const bench::options& plan) {
     if (plan.ranks != 2 || plan.size == 0 || plan.pattern == bench::pattern::reversed_tags)
         throw std::invalid_argument("a bare stream has two ends, no empty messages and no tags");
     if (is_collective(plan.pattern)) throw std::invalid_argument("a stream is not a collective");
+    if (plan.sender == "memory") {
+        void* rings = mmap(nullptr, 2 * sizeof(memory_link::ring), PROT_READ | PROT_WRITE,
+                           MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+        checked(rings == MAP_FAILED ? -1 : 0, "mmap");
+        return bench::fork_ranks(plan.ranks, [&](int rank) {
+            bench::trial trial(plan, rank, plan.ranks);
+            run_rank(trial, memory_link(static_cast<memory_link::ring*>(rings), rank,
+                                        plan.size * plan.window));
+        });
+    }
     bench::listener meeting;
     tune(meeting.descriptor);  // The accepted socket inherits this.
     return bench::fork_ranks(plan.ranks, [&](int rank) {

@@ -92,7 +92,7 @@ if get_option('tests')
 
   once = [files('run.py'), '--build', meson.project_build_root(), '--rounds=1', '--seconds=0']
   foreach name, rows : {
-    'targets': ['--rows', 'T*', 'R2-*', 'L2', 'idle-*'],
+    'targets': ['--rows', 'T*', 'S*', 'N1-*', 'O-ring', 'R2-*', 'L2', 'idle-*'],
     'interfaces': ['--wide', '--rows', '*-1000', '*-65537'],
     'services': ['--wide', '--rows', 'wire_up-64', 'registry-*-10', '*-8x4096', 'print-80', 'stdin'],
   }

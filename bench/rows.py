@@ -1,13 +1,14 @@
 """What is timed: the speed targets, and a wide sweep of sizes and patterns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 KIB = 1024
 MIB = 1024 * KIB
+GIB = 1024 * MIB
 MB = 1000 * 1000
 
 # Patterns, by family. The programs of these four measure themselves.
-MESSAGING = ("ping_pong", "many_to_one", "all_to_all", "reversed_tags")
+MESSAGING = ("ping_pong", "busy_pair", "token_ring", "many_to_one", "all_to_all", "reversed_tags")
 COLLECTIVES = ("barrier", "broadcast", "allgather")
 REGISTRY = ("put", "get", "notify")
 IDLE = ("idle_cpu", "idle_memory")
@@ -24,6 +25,7 @@ class Workload:
     size: int = 0  # Bytes in a message, value or line.
     window: int = 1  # Messages in a batch, a rank's lines, registry entries, or idle milliseconds.
     watches: int = 0
+    transport: str = "tcp"  # For messaging: or "shm" or "encrypted".
 
     @property
     def measures_itself(self) -> bool:
@@ -32,7 +34,7 @@ class Workload:
     @property
     def is_repeated(self) -> bool:
         """Whether it is brief enough to need repeating until it fills a run."""
-        return self.pattern not in (*IDLE, *PRINTING, "compile")
+        return self.pattern not in (*IDLE, *PRINTING, "compile") and self.size < GIB
 
 
 @dataclass(frozen=True)
@@ -60,22 +62,36 @@ class Row:
     aim: Goal | None = None
     every_interface: bool = False
     ours_only: bool = False
+    is_survey: bool = False  # One of many, with no goal, and so given few and short rounds.
     limit_seconds: float = 30  # For one run. Open MPI's launcher sometimes hangs until then.
 
     @property
     def rounds(self) -> int:
         """How many a verdict takes. A ratio has the noise of two contenders in it."""
-        return 3 if isinstance(self.must, Ceiling) else 9
+        return 3 if self.is_survey or isinstance(self.must, Ceiling) else 9
+
+    @property
+    def seconds(self) -> float:
+        return 0.05 if self.is_survey else 0.25
 
 
-def latency(size: int) -> Workload:
-    return Workload("ping_pong", 2, size, 1)
+TRANSPORTS = {"tcp": "TCP", "shm": "Same host"}
 
 
-def stream(size: int, pattern: str = "many_to_one", ranks: int = 2) -> Workload:
+def latency(size: int, transport: str = "tcp") -> Workload:
+    return Workload("ping_pong", 2, size, transport=transport)
+
+
+def stream(
+    size: int, transport: str = "tcp", pattern: str = "many_to_one", ranks: int = 2
+) -> Workload:
     # The peers are fastest when a window's buffers stay in cache.
     window = min(max(MIB // max(size, 1), 1), 1024)
-    return Workload(pattern, ranks, size, window)
+    return Workload(pattern, ranks, size, window, transport=transport)
+
+
+def crowd(pattern: str, size: int, window: int = 1, ranks: int = 64) -> Workload:
+    return Workload(pattern, ranks, size, window, transport="shm")
 
 
 def tags(count: int) -> Workload:
@@ -102,6 +118,23 @@ TARGETS = [
     Row("T3", "TCP, 4 KiB stream", stream(4 * KIB), "GB/s", Goal(2), Goal(3)),
     Row("T4", "TCP, 1 MiB stream", stream(MIB), "GB/s", Goal(1), Goal(1.2)),
     Row("T5", "10,000 posted tags matched in reverse", tags(10_000), "us", Goal(10), Goal(50)),
+    Row("S1", "Same host, 8 B one-way latency", latency(8, "shm"), "us", Goal(1), Goal(1.5)),
+    Row("S2", "Same host, 64 B stream", stream(64, "shm"), "M/s", Goal(2), Goal(4)),
+    Row("S3", "Same host, 4 KiB stream", stream(4 * KIB, "shm"), "GB/s", Goal(1), NEAR_FLOOR),
+    Row("S4", "Same host, 1 MiB stream", stream(MIB, "shm"), "GB/s", Goal(2), Goal(2.5)),
+    Row("O-all", "64 ranks, 64 B all-to-all", crowd("all_to_all", 64), "M/s", Goal(1)),
+    Row("O-one", "64 ranks, 64 B many-to-one", crowd("many_to_one", 64, 64), "M/s", Goal(1)),
+    Row("O-ring", "64 ranks, a hop of a token", crowd("token_ring", 8), "us", Goal(1)),
+    Row(
+        "O-quiet",
+        "S1 beside 200 quiet ranks",
+        crowd("busy_pair", 8, ranks=202),
+        "us",
+        ours_only=True,
+        is_survey=True,
+    ),
+    Row("N1-64", "Encrypted, 64 B stream", stream(64, "encrypted"), "M/s", Goal(2), Goal(4)),
+    Row("N1-1M", "Encrypted, 1 MiB stream", stream(MIB, "encrypted"), "GB/s", Goal(2), Goal(4)),
     Row("R1", "256 ranks put 256 B, fence and read all", wire_up(256), "ms", Goal(3), Goal(4.5)),
     Row("R2-barrier", "Barrier, 64 ranks", Workload("barrier", 64), "us", Goal(1), Goal(2)),
     Row(
@@ -148,26 +181,41 @@ TARGETS = [
     Row("compile", "Compile the umbrella header at -O2", Workload("compile", 1), "s", Ceiling(3)),
 ]
 
-SIZES = [0, 1, 64, 1000, 4 * KIB, 16 * KIB + 3, 64 * KIB + 1, 300_007, MIB, 8 * MIB - 1, 64 * MIB]
+SIZES = [0, 64, 1000, 4 * KIB, 16 * KIB + 3, 64 * KIB + 1, 300_007, MIB, 8 * MIB - 1, 64 * MIB, GIB]
 
 
 def rate_unit(size: int) -> str:
     return "M/s" if size < KIB else "GB/s"
 
 
-WIDE = [
+# What charts.py draws.
+CURVES = [
+    Row(f"{kind}-{transport}-{n}", f"{title}, {n:,} B {kind}", work, unit, is_survey=True)
+    for transport, title in TRANSPORTS.items()
+    for n in SIZES
+    for kind, work, unit in (
+        ("latency", latency(n, transport), "us"),
+        ("stream", stream(n, transport), rate_unit(n)),
+    )
+]
+
+VARIETY = [
+    *(replace(row, every_interface=True) for row in CURVES),
     *(
-        Row(f"latency-{n}", f"TCP, {n:,} B one-way latency", latency(n), "us", every_interface=True)
-        for n in SIZES
-    ),
-    *(
-        Row(f"stream-{n}", f"TCP, {n:,} B stream", stream(n), rate_unit(n), every_interface=True)
-        for n in SIZES
-    ),
-    *(
-        Row(f"{shape}-{n}", f"TCP, {n:,} B on 8 ranks", stream(n, shape, 8), rate_unit(n))
+        Row(
+            f"{shape}-{transport}-{n}",
+            f"{title}, {n:,} B on 8 ranks",
+            stream(n, transport, shape, 8),
+            rate_unit(n),
+        )
+        for transport, title in TRANSPORTS.items()
         for shape in ("many_to_one", "all_to_all")
         for n in (64, 4 * KIB, 64 * KIB + 1, MIB)
+    ),
+    *(
+        Row(f"crowd-{shape}-{n}", f"{n:,} B on 64 ranks", crowd(shape, n), rate_unit(n))
+        for shape in ("many_to_one", "all_to_all")
+        for n in (4 * KIB, 64 * KIB + 1)
     ),
     # A peer that searches a list would take hours over the longest of these.
     *(
@@ -206,3 +254,5 @@ WIDE = [
     Row("print-files", "128 MB of 80 B lines, to a file a rank", text("files", 128 * MB), "ms"),
     Row("stdin", "100 MB from a pipe to rank 0", text("stdin", 100 * MB, ranks=1), "ms"),
 ]
+
+WIDE = [replace(row, is_survey=True) for row in VARIETY]

@@ -10,7 +10,9 @@ rounds runs no more of them.
 
 import argparse
 import json
+import math
 import resource
+import shlex
 import sys
 import tempfile
 from collections.abc import Iterable
@@ -23,7 +25,7 @@ import report
 from contenders import CONTENDERS, Build, Contender, Role
 from process import Finished, RunFailed, TimedOut, run
 from results import ROUNDS_BEFORE_DROPPING, Result
-from rows import PRINTING, TARGETS, WIDE, Row
+from rows import CURVES, PRINTING, TARGETS, WIDE, Row
 
 RESULT_PREFIX = '{"operations"'
 DAMAGE_PREFIX = '{"torn_lines"'
@@ -134,28 +136,29 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--build", type=Path, required=True, help="a build folder set up with -Dbench=true")
-    add("--wide", action="store_true", help="sweep sizes, interfaces and patterns, not the targets")
+    add("--wide", action="store_true", help="try every interface, and more patterns and scales")
     add("--rows", nargs="+", default=["*"], metavar="GLOB", help="such as T1 or 'stream-*'")
     add("--contenders", nargs="+", default=["*"], metavar="GLOB", help="such as 'sideband*' floor")
-    add("--rounds", type=int, help="default: 9 for a ratio to a peer, or else 3")
-    add("--seconds", type=float, help="to time in each run (default: 0.25, or 0.05 with --wide)")
+    add("--rounds", type=int, help="default: 9 for a target ratio, or else 3")
+    add(
+        "--seconds",
+        type=float,
+        help="to time in each run (default: 0.25 for a target, or else 0.05)",
+    )
     add("--limit", type=float, help="seconds before a run is stopped (default: 30 for most rows)")
     add("--json", type=Path, help="where to write (default: BUILD/results.json)")
+    add("--charts", type=Path, metavar="FOLDER", help="where to draw the curves, with matplotlib")
     arguments = parser.parse_args()
 
-    if arguments.rounds is None and arguments.wide:
-        arguments.rounds = 3
-    if arguments.seconds is None:
-        arguments.seconds = 0.05 if arguments.wide else 0.25
     if arguments.rounds is not None and arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
     if (
-        arguments.seconds < 0
-        or arguments.limit is not None
-        and arguments.limit <= arguments.seconds
+        not 0
+        <= (arguments.seconds or 0)
+        < (math.inf if arguments.limit is None else arguments.limit)
     ):
         parser.error("--seconds must be from 0 to below --limit")
-    arguments.table = WIDE if arguments.wide else TARGETS
+    arguments.table = WIDE if arguments.wide else TARGETS + CURVES
     arguments.json = arguments.json or arguments.build / "results.json"
 
     for globs, names in (
@@ -177,7 +180,7 @@ def main() -> int:
     setting = {
         "machine": report.machine(),
         "versions": build.versions,
-        "method": {"seconds a run": f"{arguments.seconds:g}"},
+        "method": {"command": shlex.join(sys.argv[1:])},
     }
     for heading, facts in setting.items():
         print(f"{heading}: " + ", ".join(f"{name} {value}" for name, value in facts.items()))
@@ -189,8 +192,9 @@ def main() -> int:
         if not built or not matches(row.name, arguments.rows):
             continue
         rounds = arguments.rounds or row.rounds
-        limit = arguments.limit or row.limit_seconds + 2 * arguments.seconds
-        results.append(Runner(build, row, rounds, arguments.seconds, limit).measure(built))
+        seconds = row.seconds if arguments.seconds is None else arguments.seconds
+        limit = arguments.limit or row.limit_seconds + 2 * seconds
+        results.append(Runner(build, row, rounds, seconds, limit).measure(built))
         results[-1].skipped = [each.name for each in entrants if each not in built]
         print("\n" + report.as_text(results[-1]), flush=True)
         # After every row, so that an interrupted sweep keeps what it has.
@@ -200,6 +204,12 @@ def main() -> int:
     if not results:
         sys.exit("run.py: none of those contenders can run those rows")
     print(f"\nwrote {arguments.json}")
+    if arguments.charts:
+        # Only here, so that the rest needs nothing beyond Python itself.
+        import charts
+
+        for path in charts.draw(results, arguments.charts):
+            print(f"wrote {path}")
     return int(any(result.is_spoiled() or result.we_damaged_output() for result in results))
 
 

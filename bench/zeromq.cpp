@@ -1,4 +1,6 @@
-// ZeroMQ: queued sends, and no copy that its interface lets us avoid.
+// ZeroMQ: queued sends, and no copy that its interface lets us avoid. If SENDER is `curve`, it
+// encrypts.
+#include <array>
 #include <atomic>
 #include <memory>
 
@@ -16,11 +18,18 @@ constexpr std::size_t lending_size = 32 * 1024;
 
 using handle = std::unique_ptr<void, int (*)(void*)>;
 
+struct key_pair {
+    key_pair() { checked(zmq_curve_keypair(open.data(), hidden.data()), "zmq_curve_keypair"); }
+
+    std::array<char, 41> open{};
+    std::array<char, 41> hidden{};
+};
+
 class contender {
 public:
     /// Ranks `low` < `high` meet at `meetings[low * ranks + high]`.
-    contender(bench::trial& trial, std::span<const bench::listener> meetings)
-        : trial_(trial), loans_(trial.plan.window) {
+    contender(bench::trial& trial, std::span<const bench::listener> meetings, const key_pair& keys)
+        : trial_(trial), keys_(keys), loans_(trial.plan.window) {
         for (int other = 0; other < trial.plan.ranks; ++other) {
             auto [low, high] = std::minmax(trial.rank, other);
             links_.emplace_back(zmq_socket(context_.get(), ZMQ_DEALER), zmq_close);
@@ -33,7 +42,7 @@ public:
     ~contender() { zmq_msg_close(&arrival_); }
 
     void batch() {
-        bool answers = trial_.plan.pattern == bench::pattern::ping_pong && trial_.rank == 1;
+        bool answers = is_relay(trial_.plan.pattern) && trial_.rank != 0;
         if (!answers) send_window();
         receive_window();
         if (answers) send_window();
@@ -53,12 +62,22 @@ private:
     void open(int other, const bench::listener& meeting) {
         void* link = links_[other].get();
         std::string address = fmt::format("tcp://127.0.0.1:{}", ntohs(meeting.address.sin_port));
+        if (trial_.plan.sender == "curve") encrypt(link, trial_.rank < other);
         if (trial_.rank > other) {
             checked(zmq_connect(link, address.c_str()), "zmq_connect");
         } else {
             checked(zmq_setsockopt(link, ZMQ_USE_FD, &meeting.descriptor, sizeof(int)), "USE_FD");
             checked(zmq_bind(link, address.c_str()), "zmq_bind");
         }
+    }
+
+    void encrypt(void* link, bool is_server) const {
+        auto set = [link](int option, const auto& value) {
+            checked(zmq_setsockopt(link, option, &value, sizeof value), "a CURVE option");
+        };
+        set(ZMQ_CURVE_SECRETKEY, keys_.hidden);
+        set(ZMQ_CURVE_PUBLICKEY, keys_.open);
+        is_server ? set(ZMQ_CURVE_SERVER, 1) : set(ZMQ_CURVE_SERVERKEY, keys_.open);
     }
 
     void send_window() {
@@ -106,6 +125,7 @@ private:
     }
 
     bench::trial& trial_;
+    const key_pair& keys_;
     std::vector<std::atomic<int>> loans_;  ///< How many sends still read each outgoing buffer.
     handle context_{zmq_ctx_new(), zmq_ctx_term};
     std::vector<handle> links_;
@@ -117,9 +137,10 @@ int run(const bench::options& plan) {
         throw std::invalid_argument("ZeroMQ has no tags");
     if (is_collective(plan.pattern)) throw std::invalid_argument("ZeroMQ has no collectives");
     std::vector<bench::listener> meetings(static_cast<std::size_t>(plan.ranks) * plan.ranks);
+    const key_pair keys;
     return bench::fork_ranks(plan.ranks, [&](int rank) {
         bench::trial trial(plan, rank, plan.ranks);
-        contender zeromq(trial, meetings);
+        contender zeromq(trial, meetings, keys);
         trial.measure([&] { zeromq.batch(); }, [&] { zeromq.barrier(); });
     });
 }
