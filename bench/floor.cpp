@@ -80,7 +80,8 @@ public:
         for (std::size_t size = 0; !room.empty(); room = room.subspan(size)) {
             size = std::min(room.size(), link.piece_);
             const count* slot = link.slot(*link.in_, link.received_++);
-            while (slot->load(std::memory_order_acquire) != link.received_) {}
+            while (slot->load(std::memory_order_acquire) != link.received_) {
+            }
             std::memcpy(room.data(), slot + 1, size);
             link.in_->emptied.store(link.received_, std::memory_order_release);
         }

@@ -53,6 +53,19 @@ task<note> acceptor::hear_hello(handshake& exchange) {
     co_return *hello;
 }
 
+/// This wait may have no deadline, so whoever has overheard a hello can hold one connection by it,
+/// but no more.
+task<note> acceptor::hear_proof(handshake& exchange, name caller) {
+    const secret::signature hello = exchange.last_signature();
+    if (!unproved_.insert(hello).second)
+        throw error(errc::protocol_violation, "it replayed a hello");
+    const note ours = self_->note_to(caller, owner_->standing(caller));
+    const result<note> proof = co_await as_result(
+        with_timeout(exchange.ask(ours), self_->patience(owner_->oversees(caller))));
+    unproved_.erase(hello);
+    co_return *proof;
+}
+
 task<> acceptor::authenticate(handshake exchange) {
     const note hello = co_await hear_hello(exchange);
     const name caller = hello.from;
@@ -60,9 +73,7 @@ task<> acceptor::authenticate(handshake exchange) {
         co_await exchange.send(self_->note_to(caller, answer::wrong_process));
         throw error(errc::addressee_unknown, fmt::format("{} wanted {}", caller, hello.to));
     }
-    const note ours = self_->note_to(caller, owner_->standing(caller));
-    const note proof =
-        co_await with_timeout(exchange.ask(ours), self_->patience(owner_->oversees(caller)));
+    const note proof = co_await hear_proof(exchange, caller);
     if (proof.from != caller) throw error(errc::protocol_violation, "it changed its name");
     co_await owner_->admit(std::move(exchange), proof);
 }

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <set>
 #include <vector>
 
 #include <sideband/core/condition.hpp>
@@ -40,6 +41,7 @@ private:
     task<> accept_from(io::listener& source);
     task<> serve(io::socket caller, passage way);
     task<note> hear_hello(handshake& exchange);
+    task<note> hear_proof(handshake& exchange, name caller);
     task<> authenticate(handshake exchange);
     task<> make_room();
 
@@ -47,6 +49,7 @@ private:
     owner* owner_;
     std::vector<io::listener> listeners_;
     std::size_t strangers_ = 0;
+    std::set<secret::signature> unproved_;  ///< The hellos whose proofs are awaited.
     condition eviction_;
     scope tasks_;
 };

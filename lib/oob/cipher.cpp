@@ -8,8 +8,8 @@
 namespace sideband::oob {
 namespace {
 
-static_assert(secret::size == crypto_aead_chacha20poly1305_ietf_KEYBYTES);
-static_assert(cipher::overhead == cipher::length_size + crypto_aead_chacha20poly1305_ietf_ABYTES);
+static_assert(secret::size == crypto_secretbox_KEYBYTES);
+static_assert(cipher::overhead == cipher::length_size + crypto_secretbox_MACBYTES);
 
 unsigned char* octets(std::byte* bytes) { return reinterpret_cast<unsigned char*>(bytes); }
 const unsigned char* octets(const std::byte* bytes) {
@@ -26,6 +26,7 @@ error tampering() {
 cipher::~cipher() { ::sodium_memzero(key_.data(), key_.size()); }
 
 cipher::nonce cipher::next_nonce() noexcept {
+    static_assert(sizeof(nonce) == crypto_secretbox_NONCEBYTES);
     nonce made{};
     detail::store_little(reinterpret_cast<std::byte*>(made.data()), records_++);
     return made;
@@ -33,9 +34,8 @@ cipher::nonce cipher::next_nonce() noexcept {
 
 std::byte* cipher::seal(bytes_view text, std::byte* to) noexcept {
     std::byte* const body = detail::store_little(to, static_cast<std::uint32_t>(text.size()));
-    ::crypto_aead_chacha20poly1305_ietf_encrypt(octets(body), nullptr, octets(text.data()),
-                                                text.size(), nullptr, 0, nullptr,
-                                                next_nonce().data(), octets(key_.data()));
+    ::crypto_secretbox_detached(octets(body), octets(body + text.size()), octets(text.data()),
+                                text.size(), next_nonce().data(), octets(key_.data()));
     return to + overhead + text.size();
 }
 
@@ -44,14 +44,13 @@ bytes_view cipher::open(writable_bytes& input) {
     const std::size_t length = detail::load_little<std::uint32_t>(input.data());
     if (length == 0 || length > longest_text) throw tampering();
     if (input.size() < overhead + length) return {};
-    const writable_bytes body = input.first(overhead + length).subspan(length_size);
-    if (::crypto_aead_chacha20poly1305_ietf_decrypt(
-            octets(body.data()), nullptr, nullptr, octets(body.data()), body.size(), nullptr, 0,
-            next_nonce().data(), octets(key_.data())) != 0) {
+    std::byte* const body = input.data() + length_size;
+    if (::crypto_secretbox_open_detached(octets(body), octets(body), octets(body + length), length,
+                                         next_nonce().data(), octets(key_.data())) != 0) {
         throw tampering();
     }
     input = input.subspan(overhead + length);
-    return body.first(length);
+    return {body, length};
 }
 
 }  // namespace sideband::oob

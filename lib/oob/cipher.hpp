@@ -14,6 +14,8 @@ namespace sideband::oob {
 /// A *record* is a length, that many encrypted bytes and their authenticator. The key belongs to
 /// this direction of this connection, and the nonce is the count of earlier records. So a record
 /// that is changed, dropped, repeated, reflected or taken from another connection does not open.
+///
+/// It is XSalsa20-Poly1305, the fastest that libsodium 1.0.18 has for every processor.
 class cipher {
 public:
     static constexpr std::size_t longest_text = std::size_t{32} << 10U;
@@ -32,7 +34,7 @@ public:
     bytes_view open(writable_bytes& input);
 
 private:
-    using nonce = std::array<unsigned char, 12>;
+    using nonce = std::array<unsigned char, 24>;
 
     nonce next_nonce() noexcept;
 

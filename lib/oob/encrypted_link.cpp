@@ -15,7 +15,7 @@ std::size_t encrypted_link::unacknowledged() const noexcept {
 io::status encrypted_link::send(std::span<const bytes_view> from) noexcept {
     bytes_view records = unsent_;
     if (records.empty()) {
-        const writable_bytes scratch = ends_.scratch->bytes().first(scratch_space::size / 2);
+        const writable_bytes scratch = ends_.scratch->bytes();
         std::size_t used = 0;
         for (bytes_view text : from) {
             while (!text.empty() && used + cipher::overhead < scratch.size()) {

@@ -65,6 +65,7 @@ public:
     task<> rebuff();
 
     io::socket& socket() noexcept { return socket_; }
+    [[nodiscard]] const secret::signature& last_signature() const noexcept { return last_; }
     [[nodiscard]] passage way() const noexcept { return way_; }
 
     /// After the last note: the connection's ciphers, if either side has called it exposed.

@@ -1,8 +1,15 @@
 #include "link.hpp"
 
 #include <array>
+#include <chrono>
 
 namespace sideband::oob {
+namespace {
+
+constexpr duration rest = std::chrono::milliseconds(1);
+constexpr int most_rests = 16;
+
+}  // namespace
 
 link::link(link_ends ends, io::socket socket) noexcept
     : lookahead(ends.in->from()),
@@ -13,7 +20,7 @@ link::link(link_ends ends, io::socket socket) noexcept
     ends_.in->begin_connection();
 }
 
-link::~link() { let_go(); }
+link::~link() { link::stop(); }
 
 void link::write_to_socket() noexcept {
     while (!is_drained()) {
@@ -73,7 +80,30 @@ io::status link::receive() {
 
 void link::run() noexcept {
     if (has_scratch_) link::settle();
-    if (!is_stopped()) listen();
+    if (is_stopped()) return;
+    if (!ends_.in->is_reading_ahead()) rests_ = 0;
+    if (!should_rest()) return listen();
+    from->resting = this;
+    ends_.loop->start(*this, ends_.loop->now() + rest);
+}
+
+/// While the application takes one large message, the next is best left in its socket, to be copied
+/// only once. That must not hold up what anyone is waiting for.
+bool link::should_rest() const noexcept {
+    const mailbox& box = ends_.in->box();
+    return ends_.in->is_reading_ahead() && may_rest() && box.is_filling() && !box.is_awaited() &&
+           !ends_.out->has_uncommitted() && rests_ < most_rests;
+}
+
+void link::expire() noexcept {
+    ++rests_;
+    read_on();
+}
+
+void link::read_on() noexcept {
+    from->resting = nullptr;
+    timer::stop();
+    ends_.loop->schedule(*this);
 }
 
 void link::settle() noexcept {
@@ -95,6 +125,8 @@ void link::fail(const error& cause) noexcept {
 void link::stop() noexcept {
     if (!end_) end_ = io::status();
     broken_ = true;
+    from->resting = nullptr;
+    timer::stop();
     let_go();
     reading_.stop_watching();
     writing_.stop_watching();

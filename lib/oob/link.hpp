@@ -27,7 +27,7 @@ struct link_ends {
 
 /// Moves bytes between one socket and a peer's outbox and decoder. The other transports derive
 /// from it, and change how the bytes travel.
-class link : protected lookahead, runnable {
+class link : protected lookahead, runnable, io::timer {
 public:
     link(link_ends ends, io::socket socket) noexcept;
     link(link&&) = delete;
@@ -78,6 +78,9 @@ protected:
         ends_.loop->start(reading_);
     }
 
+    /// Whether the socket carries the stream, and so can be left unread for a while.
+    [[nodiscard]] virtual bool may_rest() const noexcept { return true; }
+
     void settle() noexcept override;
 
     /// Runs `step`, and fails the link with what it throws.
@@ -113,10 +116,14 @@ protected:
 private:
     void run() noexcept override;
     void let_go() noexcept;
+    [[nodiscard]] bool should_rest() const noexcept;
+    void expire() noexcept override;
+    void read_on() noexcept override;
 
     std::uint64_t bytes_read_ = 0;
     std::optional<result<io::status>> end_;
     condition ended_;
+    int rests_ = 0;  ///< Within the message that is being read.
     bool broken_ = false;
     bool has_scratch_ = false;
 };

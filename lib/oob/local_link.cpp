@@ -57,7 +57,7 @@ io::status local_link::receive() {
     neighbourhood_->heat(*this);
     if (got.value != 0) return got;
     // The peer has gone or is parking, and all that it wrote comes before that news.
-    while (read_ring(unclaimed::queue)) {
+    while (read_ring(unclaimed::queue, ring::memory_size)) {
     }
     if (!is_stopped() && !reader_->doze()) check_rings();
     return got;

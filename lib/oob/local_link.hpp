@@ -72,6 +72,7 @@ private:
     io::status send(std::span<const bytes_view> from) noexcept override;
     io::status receive() override;
     void listen() noexcept override;
+    [[nodiscard]] bool may_rest() const noexcept override { return !reader_; }
     io::status receive_stream();
     void count_transfer(std::size_t size) noexcept;
     void make_memory() noexcept;
@@ -87,10 +88,10 @@ private:
     void wake_reader() noexcept override { ring_bell(); }
     void refill() noexcept override;
     void linger() noexcept override;
-    void settle() noexcept override { read_ring(unclaimed::queue); }
+    void settle() noexcept override { read_ring(unclaimed::queue, 1); }
     bool serve(time_point now, bool has_input) noexcept;
     void write_to_ring() noexcept;
-    bool read_ring(unclaimed treatment) noexcept;
+    bool read_ring(unclaimed treatment, std::uint64_t most) noexcept;
     void finish_record() noexcept;
     void next_record() noexcept;
     void ring_bell() noexcept;

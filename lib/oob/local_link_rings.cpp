@@ -16,10 +16,11 @@ constexpr int polls_to_linger = 4000;
 /// A writer that waits is woken for this much room, or else when its ring is empty.
 constexpr std::uint64_t room_worth_a_bell = std::uint64_t{128} << 10U;
 
-/// How long messages may stay in the ring while the application takes others: if something waits
-/// that could be behind them, and if nothing does.
-constexpr duration short_hold = std::chrono::microseconds(500);
-constexpr duration long_hold = std::chrono::milliseconds(20);
+/// While the application takes other messages, those in a ring must still move, by this much in
+/// each period. The period is short if something waits that could be behind them.
+constexpr std::uint64_t least_progress = std::uint64_t{16} << 10U;
+constexpr duration short_period = std::chrono::microseconds(500);
+constexpr duration long_period = std::chrono::milliseconds(4);
 
 }  // namespace
 
@@ -59,11 +60,11 @@ void local_link::write_to_ring() noexcept {
 bool local_link::serve(time_point now, bool has_input) noexcept {
     bool moved = false;
     if (has_input) {
-        moved = read_ring(unclaimed::leave);
+        moved = read_ring(unclaimed::leave, bytes_per_poll);
         if (frames.empty()) {
             held_since_ = never;
         } else if (held_since_ == never ||
-                   reader_->bytes_consumed() - consumed_at_hold_ >= bytes_per_poll) {
+                   reader_->bytes_consumed() - consumed_at_hold_ >= least_progress) {
             held_since_ = now;
             consumed_at_hold_ = reader_->bytes_consumed();
         }
@@ -89,17 +90,18 @@ bool local_link::review(time_point now, bool is_receiving) noexcept {
                           frame_header::read(frames.data()).length > frames.size();
     const bool is_worth_holding = is_receiving || (is_large && box.is_filling());
     const bool is_in_the_way = box.is_awaited() || ends_.out->has_uncommitted();
-    if (is_worth_holding && now - held_since_ < (is_in_the_way ? short_hold : long_hold))
-        return false;
-    read_ring(unclaimed::queue);
-    // What is behind them is overdue too.
-    if (!is_stopped() && !reader_->has_news()) held_since_ = never;
+    const auto periods = (now - held_since_) / (is_in_the_way ? short_period : long_period);
+    if (is_worth_holding && periods <= 0) return false;
+    read_ring(unclaimed::queue, is_worth_holding ? std::min<std::uint64_t>(periods * least_progress,
+                                                                           ring::memory_size)
+                                                 : bytes_per_poll);
+    held_since_ = now;
     consumed_at_hold_ = reader_->bytes_consumed();
     return true;
 }
 
-/// Says whether it decoded anything.
-bool local_link::read_ring(unclaimed treatment) noexcept {
+/// Stops at the first record past `most` bytes. Says whether it decoded anything.
+bool local_link::read_ring(unclaimed treatment, std::uint64_t most) noexcept {
     const std::uint64_t start = reader_->bytes_consumed();
     const std::byte* const first = frames.data();
     if (frames.empty() && !is_stopped()) next_record();
@@ -111,7 +113,7 @@ bool local_link::read_ring(unclaimed treatment) noexcept {
         frames = left;
         if (!frames.empty()) break;
         next_record();
-        if (reader_->bytes_consumed() - start >= bytes_per_poll) break;
+        if (reader_->bytes_consumed() - start >= most) break;
     }
     frames.empty() ? hook<lookahead>::unlink() : ends_.in->box().show(*this);
     check_rings();
@@ -156,7 +158,7 @@ void local_link::next_record() noexcept {
 
 bool local_link::doze() noexcept {
     if (!frames.empty()) {
-        read_ring(unclaimed::queue);
+        read_ring(unclaimed::queue, bytes_per_poll);
         return false;
     }
     if (reader_ && reader_->finds_writer_waiting(true)) ring_bell();

@@ -97,6 +97,7 @@ bool mailbox::attach(transfer& part, receive& wanted) {
         }
     }
     ++filling_;
+    if (part.from->resting != nullptr) part.from->resting->read_on();
     part.taken_by = &wanted;
     wanted.filling = &part;
     wanted.box = this;

@@ -78,9 +78,8 @@ bool neighbourhood::poll(time_point now) noexcept {
 }
 
 void neighbourhood::cool() noexcept {
-    if (hot_.front() == hot_.back()) return;
-    hot_.for_each([](local_link& each) {
-        if (!each.has_been_quiet()) return;
+    hot_.for_each([this](local_link& each) {
+        if (!each.has_been_quiet() || hot_.front() == hot_.back()) return;
         each.doze() ? each.hook<local_link>::unlink() : each.stir();
     });
     choose_partner();

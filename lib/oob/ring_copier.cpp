@@ -13,7 +13,7 @@ namespace sideband::oob::ring {
 namespace {
 
 /// The reader then has to fetch from main memory, so bypassing must win clearly.
-constexpr double bypass_handicap = 1.5;
+constexpr float bypass_handicap = 1.5;
 
 void copy_past_cache(std::byte* to, bytes_view from) noexcept {
 #ifdef __SSE2__
@@ -36,31 +36,42 @@ void copy_past_cache(std::byte* to, bytes_view from) noexcept {
     detail::copy_bytes(to, from);
 }
 
+/// For timing only.
+void await_stores() noexcept {
+#ifdef __SSE2__
+    _mm_mfence();  // NOLINT(portability-simd-intrinsics)
+#endif
+}
+
 }  // namespace
 
 std::byte* copier::copy_long(std::byte* to, bytes_view from) noexcept {
-    const bool is_trial = count_ < 2 * trials;
-    const bool bypasses = is_trial ? count_ >= trials : bypasses_;
-    const time_point start = is_trial ? clock_->now() : time_point();
-    if (bypasses) {
-        copy_past_cache(to, from);
+    const auto copy_by = [&](bool bypasses) {
+        bypasses ? copy_past_cache(to, from) : static_cast<void>(detail::copy_bytes(to, from));
+    };
+    if (count_ < costs_.size()) [[unlikely]] {
+        await_stores();
+        const time_point start = clock_->now();
+        copy_by(count_ >= trials);
+        await_stores();
+        costs_[count_] =
+            static_cast<float>((clock_->now() - start).count()) / static_cast<float>(from.size());
     } else {
-        std::memcpy(to, from.data(), from.size());
+        copy_by(bypasses_);
     }
-    if (is_trial) {
-        const double cost =
-            static_cast<double>((clock_->now() - start).count()) / static_cast<double>(from.size());
-        // The least, since an interrupt or a page fault can only add to one.
-        double& least = costs_[bypasses ? 1 : 0];
-        least = count_ % trials == 0 ? cost : std::min(least, cost);
-    }
-    if (++count_ == 2 * trials) judge();
+    if (++count_ == costs_.size()) judge();
     if (count_ >= period_) count_ = 0;
     return to + from.size();
 }
 
+/// By medians, since an interrupt or a page fault spoils one trial.
 void copier::judge() noexcept {
-    const bool verdict = costs_[0] > bypass_handicap * costs_[1];
+    const auto median = [](std::span<float> costs) {
+        std::ranges::sort(costs);
+        return costs[trials / 2];
+    };
+    const std::span<float> all = costs_;
+    const bool verdict = median(all.first(trials)) > bypass_handicap * median(all.last(trials));
     period_ = verdict == bypasses_ ? std::min(2 * period_, longest_period) : shortest_period;
     bypasses_ = verdict;
 }

@@ -23,11 +23,13 @@ writer::writer(std::byte* memory, direction way, owner& by) noexcept
 }
 
 bool writer::make_room(std::size_t size) noexcept {
+    // The largest size is faster even for a stream that never fills the one below.
+    if (level_ == levels - 2 && laps_ >= laps_to_earn_largest && !grow()) laps_ = 0;
     if (fits_by_wrapping(size)) return true;
     refused_at_ = follow_reader();
     while (!is_corrupt_) {
         if (fits_by_wrapping(size)) return true;
-        if (!grow()) break;
+        if (level_ >= levels - 2 || !grow()) break;
     }
     return false;
 }
@@ -62,7 +64,6 @@ std::uint64_t writer::follow_reader() noexcept {
 
 bool writer::grow() noexcept {
     const std::size_t next = level_ + 1;
-    if (next == levels || (next == levels - 1 && laps_ < laps_to_earn_largest)) return false;
     if (!owner_->grant(next, memory_of(next))) return false;
     move_to(next);
     return true;

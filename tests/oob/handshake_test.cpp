@@ -194,6 +194,20 @@ TEST_CASE("a replayed handshake is refused") {
     });
 }
 
+TEST_CASE("an overheard hello can hold one connection, and no more") {
+    run_unencrypted([](cluster& net) -> sb::task<> {
+        net.settings.handshake_timeout = 1h;
+        co_await set_up(net);
+        caller first(net, net[0]);
+        co_await first.exchange_notes({1, 9});
+        caller replay(net, net[0]);
+        co_await replay.say(first.said);
+        co_await replay.dropped();
+        const std::uint32_t verdict = co_await first.exchange_notes({1, 9});
+        CHECK(verdict == 0);
+    });
+}
+
 TEST_CASE("a second process cannot take the name of a peer") {
     run_unencrypted([](cluster& net) -> sb::task<> {
         co_await set_up(net);

@@ -50,6 +50,12 @@ public:
         return input;
     }
 
+    /// Whether much is yet to be read of a message that no receive has taken.
+    [[nodiscard]] bool is_reading_ahead() const noexcept {
+        return current_ != nullptr && current_->taken_by == nullptr &&
+               current_->size - current_->filled >= 4 * direct_threshold;
+    }
+
     /// Renews the credit that the peer's messages have used.
     void replenish() { box_->replenish(*from_); }
 

@@ -17,6 +17,7 @@
 namespace sideband::oob {
 
 class mailbox;
+struct lookahead;
 struct sender;
 struct subscription;
 struct transfer;
@@ -118,6 +119,7 @@ struct sender : detail::hook<sender> {
     transfer split;  ///< A single-frame message that a read has cut in two.
     std::unordered_map<topic, transfer> transfers;
     std::unordered_set<topic> paused;
+    lookahead* resting = nullptr;  ///< Its transport, while that waits to be told to `read_on`.
 };
 
 /// Frames that a transport has in memory and has left undecoded, so that a receive can take its
@@ -131,7 +133,10 @@ struct lookahead : detail::hook<lookahead> {
     /// The same, but it may poll for a moment first.
     virtual void linger() noexcept {}
 
-    /// Decodes them after all.
+    /// A receive has taken the message that is half read.
+    virtual void read_on() noexcept {}
+
+    /// Decodes `frames` after all.
     virtual void settle() noexcept = 0;
 
     sender* from;

@@ -75,7 +75,7 @@ public:
         const std::size_t size = message.size();
         const bool goes_whole =
             cost_of(size) <= credit_ && has_room() && waiting_.empty() && lanes_.empty();
-        if (goes_whole && ring_ != nullptr && (is_urgent || size >= ring::copier::long_copy) &&
+        if (goes_whole && ring_ != nullptr && (is_urgent || size >= ring_->batch_limit()) &&
             write_to_ring(message, is_urgent)) {
             return;
         }
@@ -96,8 +96,7 @@ public:
     [[nodiscard]] bool has_batch() const noexcept {
         // Further on, the ring has proved to be full, and is being watched for room.
         const std::size_t staged = stream_.staged_size();
-        return ring_ != nullptr && staged >= ring_batch &&
-               staged < ring_batch + ring::copier::long_copy;
+        return ring_ != nullptr && staged >= ring_batch && staged < ring::writer::longest_record;
     }
 
     /// Lets whole messages skip the stream while that is empty, and go straight into the ring that
@@ -216,8 +215,8 @@ private:
 
     /// A large ring is buffer enough, so only small messages are copied while it is full.
     [[nodiscard]] bool is_worth_staging(std::size_t size) const noexcept {
-        return size < ring::copier::long_copy ||
-               (size <= copy_limit && (ring_ == nullptr || !ring_->is_large()));
+        if (ring_ != nullptr && ring_->is_large()) return size < ring_->batch_limit();
+        return size <= copy_limit;
     }
 
     /// The last of `message` has joined the stream.

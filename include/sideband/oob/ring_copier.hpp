@@ -33,6 +33,8 @@ public:
         return from.size() < long_copy ? detail::copy_bytes(to, from) : copy_long(to, from);
     }
 
+    [[nodiscard]] bool bypasses_cache() const noexcept { return bypasses_; }
+
     /// What it has learnt may no longer hold.
     void doubt() noexcept {
         count_ = 0;
@@ -41,7 +43,7 @@ public:
 
 private:
     /// Each period starts with this many timed copies each way.
-    static constexpr unsigned trials = 4;
+    static constexpr unsigned trials = 5;
     static constexpr unsigned shortest_period = 32;
     static constexpr unsigned longest_period = 2048;
 
@@ -49,7 +51,8 @@ private:
     void judge() noexcept;
 
     clock* clock_;
-    std::array<double, 2> costs_{};  ///< For a byte: through the cache, and past it.
+    std::array<float, std::size_t{2} * trials>
+        costs_{};  ///< For a byte: through the cache, and past it.
     unsigned count_ = 0;
     unsigned period_ = shortest_period;
     bool bypasses_ = false;

@@ -29,6 +29,8 @@ public:
     /// The longest record: the reader starts on one while the next is being copied.
     static constexpr std::size_t longest_record = (std::size_t{16} << 10U) + line - header_size;
 
+    static constexpr std::size_t largest_batch_limit = 4097;
+
     writer(std::byte* memory, direction way, owner& by) noexcept;
     writer(writer&&) = delete;
     ~writer() = default;
@@ -84,6 +86,11 @@ public:
     void shrink_if_idle() noexcept;
 
     [[nodiscard]] std::size_t level() const noexcept { return level_; }
+
+    /// Messages shorter than this are best gathered, so that several share a record.
+    [[nodiscard]] std::size_t batch_limit() const noexcept {
+        return copier_.bypasses_cache() ? largest_batch_limit : copier::long_copy;
+    }
     [[nodiscard]] bool is_large() const noexcept { return level_ >= 2; }
 
     /// Whether the reader's word has made no sense. There is then no more room.
