@@ -192,7 +192,10 @@ public:
         });
     }
 
-    std::size_t warm_up_batches() const { return plan.batches / 8 + 1; }
+    /// Small batches get more, since contenders open and upgrade their links on first use.
+    std::size_t warm_up_batches() const {
+        return plan.batches / 8 + (plan.size * plan.window <= 64 * 1024 ? 16 : 1);
+    }
 
     /// To be called after the warm-up and a barrier.
     void start_clock() {

@@ -15,6 +15,8 @@ foreach name : ['plain', 'pmi1']
   programs += {name: executable('bench-' + name, name + '.cpp', override_options: like_c)}
 endforeach
 
+executable('simulated_hosts', 'simulated_hosts.cpp', include_directories: '../lib', dependencies: sideband_dep)
+
 services = executable('bench-services', 'services.cpp', dependencies: sideband_dep)
 programs += {'services': services}
 # The same objects again, linked the other way. With default_library=both, meson would link the

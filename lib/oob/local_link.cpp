@@ -100,7 +100,7 @@ void local_link::count_transfer(std::size_t size) noexcept {
     const std::uint64_t all = neighbourhood_->count_transfers(weight);
     if (transfers_ == 0) all_transfers_ = all;
     transfers_ += weight;
-    if (!is_maker_ || transfers_ < neighbourhood::transfers_to_judge) return;
+    if (!is_maker_ || transfers_ < neighbourhood_->transfers_to_judge()) return;
     if (neighbourhood_->deserves_rings(std::exchange(transfers_, 0), all - all_transfers_))
         make_memory();
 }

@@ -32,7 +32,7 @@ void local_link::write_to_ring() noexcept {
         const std::span<const bytes_view> pending = out.stream().pending(spans);
         std::size_t size = 0;
         for (const bytes_view each : pending) size += each.size();
-        size = std::min(size, writer_->piece_size());
+        size = writer_->piece_of(size);
         std::byte* to = writer_->reserve(size);
         is_blocked_ = to == nullptr;
         if (is_blocked_) break;

@@ -26,6 +26,12 @@ constexpr unsigned polls_to_cool = 1024;
 
 }  // namespace
 
+/// The greetings are two. Rings cost less to set up than the connection did, so a third exchange
+/// is reason enough; but telling a link's part of the traffic takes a longer sample.
+std::size_t neighbourhood::transfers_to_judge() const noexcept {
+    return links_.size() <= many_neighbours ? 6 : 32;
+}
+
 bool neighbourhood::deserves_rings(std::size_t own, std::uint64_t all) const noexcept {
     return links_.size() <= many_neighbours || own * good_part >= all;
 }

@@ -16,9 +16,6 @@ namespace sideband::oob {
 /// get rings, only full rings grow, idle ones shrink, and only *hot* ones are polled.
 class neighbourhood final : io::poller, io::timer {
 public:
-    /// About as many as cost what setting up rings does.
-    static constexpr std::size_t transfers_to_judge = 16;
-
     neighbourhood(io::loop& loop, io::sharing& sharing, mailbox& box, bool shares_at_once) noexcept
         : loop_(&loop), sharing_(&sharing), box_(&box), shares_at_once_(shares_at_once) {}
     neighbourhood(neighbourhood&&) = delete;
@@ -32,6 +29,9 @@ public:
 
     /// Counts socket transfers, and gives the total.
     std::uint64_t count_transfers(std::size_t count) noexcept { return transfers_ += count; }
+
+    /// How many transfers a link must make before it is judged.
+    [[nodiscard]] std::size_t transfers_to_judge() const noexcept;
 
     /// For a link that made `own` transfers while all of them made `all`.
     [[nodiscard]] bool deserves_rings(std::size_t own, std::uint64_t all) const noexcept;

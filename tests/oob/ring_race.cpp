@@ -123,7 +123,7 @@ void race(unsigned seed, std::size_t highest_level, int records) {
     keeper owner;
     owner.highest = highest_level;
     const std::size_t longest =
-        std::min<std::size_t>(ring::zone_sizes[highest_level] / 4, ring::writer::longest_record);
+        std::min<std::size_t>(ring::zone_sizes[highest_level] / 4, ring::writer::usual_record);
     decoy_stream source(seed, longest);
     ring::writer to(shared->bytes.data(), way, owner);
     std::jthread reader(read_all, ring::reader(shared->bytes.data(), way), std::cref(owner), source,

@@ -71,7 +71,7 @@ TEST_CASE("a link moves to shared memory when it is busy, unless either side say
         net.settings.transport = sb::transport_choice::automatic;
         sb::endpoint& a = net.add();
         sb::endpoint& b = net.add();
-        co_await round_trip(a, b);
+        co_await sb::when_all(a.send(b.id(), one, "just one"), b.recv(a.id(), one));
         CHECK(ring_mappings().empty());
         net.settings.transport = sb::transport_choice::tcp;
         co_await chat(a, net.add());
@@ -104,7 +104,7 @@ TEST_CASE("a link that cannot get shared memory stays on its socket") {
         for (const int resource : {RLIMIT_NOFILE, RLIMIT_FSIZE}) {
             sb::endpoint& a = net.add();
             sb::endpoint& b = net.add();
-            co_await round_trip(a, b);
+            co_await sb::when_all(a.send(b.id(), one, "just one"), b.recv(a.id(), one));
             {
                 const lowered_limit none(resource, 0);
                 co_await pass_series(a, b, 200, 10 * kib);

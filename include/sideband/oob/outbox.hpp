@@ -96,7 +96,7 @@ public:
     [[nodiscard]] bool has_batch() const noexcept {
         // Further on, the ring has proved to be full, and is being watched for room.
         const std::size_t staged = stream_.staged_size();
-        return ring_ != nullptr && staged >= ring_batch && staged < ring::writer::longest_record;
+        return ring_ != nullptr && staged >= ring_batch && staged < ring::writer::usual_record;
     }
 
     /// Lets whole messages skip the stream while that is empty, and go straight into the ring that
@@ -194,7 +194,7 @@ private:
     bool write_to_ring(outgoing& message, bool is_urgent) noexcept {
         const frame_header header{frame_kind::message, message.subject_, message.size()};
         const std::size_t size = header.size + header.length;
-        if (size > ring::writer::longest_record || stream_.written() != stream_.committed())
+        if (size > ring::writer::usual_record || stream_.written() != stream_.committed())
             return false;
         std::byte* to = ring_->reserve(size);
         if (to == nullptr) return false;

@@ -26,8 +26,8 @@ public:
         ~owner() = default;
     };
 
-    /// The longest record: the reader starts on one while the next is being copied.
-    static constexpr std::size_t longest_record = (std::size_t{16} << 10U) + line - header_size;
+    /// The reader starts on one record while the next is being copied.
+    static constexpr std::size_t usual_record = (std::size_t{16} << 10U) + line - header_size;
 
     static constexpr std::size_t largest_batch_limit = 4097;
 
@@ -35,7 +35,7 @@ public:
     writer(writer&&) = delete;
     ~writer() = default;
 
-    /// The place for the bytes of a record, from 1 to `longest_record`; or null if there is no
+    /// The place for the bytes of a record, at least one; or null if there is no
     /// room. The caller fills it by `copy`, and then calls `commit` with the same size.
     std::byte* reserve(std::size_t size) noexcept {
         if (!fits(size) && !make_room(size)) return nullptr;
@@ -65,9 +65,11 @@ public:
         __builtin_prefetch(memory_ + head_ + line);
     }
 
-    /// A record of this size finds room once the reader has caught up.
-    [[nodiscard]] std::size_t piece_size() const noexcept {
-        return std::min<std::size_t>(zone_.size() / 4 - header_size, longest_record);
+    /// How many of `pending` bytes the next record should take. It finds room once the reader has
+    /// caught up. A long run gets long records, since each costs the two cores an exchange.
+    [[nodiscard]] std::size_t piece_of(std::size_t pending) const noexcept {
+        const std::size_t best = pending >= 16 * usual_record ? 4 * usual_record : usual_record;
+        return std::min({pending, std::size_t{zone_.size() / 4} - header_size, best});
     }
 
     /// Whether the reader has made room since `reserve` last failed.
