@@ -6,11 +6,12 @@
 
 #include <sideband/io/timers.hpp>
 
+#include "pieces.hpp"
+
 namespace sideband::launch {
 namespace {
 
 constexpr int most_starting = 32;
-constexpr tag heartbeat{0};
 
 /// Short of the timeout, so that those below a silent host are adopted before they give up.
 constexpr int most_silent_beats = tree_rules::beats_per_timeout - 2;
@@ -29,10 +30,11 @@ branch::branch(io::loop& loop, const session& own, tree_rules rules, owner& to)
       agents_(loop),
       tasks_(loop) {
     links_.serve<attach_child>([this](name from, attach_child) { on_attach(from.rank); });
-    links_.serve<ascent>([this](name from, ascent arrived) {
+    serve_in_pieces<ascent>(links_, [this](name from, std::optional<ascent> arrived) {
         child& sender = children_.at(from.rank);
         sender.silent_beats = 0;
-        if (sender.state == child::stage::attached) owner_->on_ascent(std::move(arrived));
+        if (arrived && sender.state == child::stage::attached)
+            owner_->on_ascent(std::move(*arrived));
     });
     links_.on_departure([this](name gone) {
         const auto found = children_.find(gone.rank);
@@ -164,18 +166,7 @@ void branch::transmit(int daemon, child& to) {
     if (to.state < child::stage::attached) return;
     descent sent = std::exchange(to.unsent, {});
     sent.may_fall_silent = is_silence_expected_;
-    if (to.state == child::stage::attached) links_.notify(daemon_name(daemon), sent);
-}
-
-bool branch::exchange_beats(name neighbour) {
-    tasks_.spawn(send_beat(neighbour));
-    bool has_heard = false;
-    while (endpoint_.try_recv(neighbour, heartbeat)) has_heard = true;
-    return has_heard;
-}
-
-task<> branch::send_beat(name to) {
-    static_cast<void>(co_await as_result(endpoint_.send(to, heartbeat, bytes_view())));
+    if (to.state == child::stage::attached) send_in_pieces(links_, daemon_name(daemon), sent);
 }
 
 task<> branch::keep_beat() {
@@ -183,7 +174,7 @@ task<> branch::keep_beat() {
         co_await sleep_for(rules_.beat());
         for (auto& [daemon, each] : children_) {
             if (each.state != child::stage::attached) continue;
-            if (exchange_beats(daemon_name(daemon))) each.silent_beats = 0;
+            transmit(daemon, each);
             if (each.silent_beats++ < most_silent_beats) continue;
             lose(daemon, fmt::format("host {} has gone silent (the heartbeat timeout is {})",
                                      each.host.name, format_duration(rules_.heartbeat_timeout)));

@@ -40,10 +40,6 @@ public:
     /// one turn of the loop shares a message. Gives the count of children that it goes to.
     int send(parcel sent);
 
-    /// Sends a heartbeat to a child or the parent, and says whether one has come from it since the
-    /// last call. They have a tag of their own, so as to pass a large parcel on a slow link.
-    bool exchange_beats(name neighbour);
-
     /// Tells the children whether our silence is to be expected.
     task<> set_silence_expected(bool is_so);
 
@@ -71,7 +67,6 @@ private:
     void lose(int daemon, std::string why);
     [[nodiscard]] std::string why_unstarted(const child& which, std::string_view how) const;
     task<> keep_beat();
-    task<> send_beat(name to);
     task<> await_quiet();
     void transmit(int daemon, child& to);
     void run() noexcept override;

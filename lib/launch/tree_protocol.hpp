@@ -64,20 +64,18 @@ struct layout {
     std::vector<tree_node> nodes;
 };
 
-/// From a parent.
+/// From a parent. An empty one is a heartbeat.
 struct descent {
     static constexpr std::string_view command = "tree.down";
-    using reply = void;
 
     std::optional<layout> arrangement;
     std::vector<parcel> parcels;
     bool may_fall_silent = false;  ///< The head is about to be stopped.
 };
 
-/// From a child.
+/// From a child. An empty one is a heartbeat.
 struct ascent {
     static constexpr std::string_view command = "tree.up";
-    using reply = void;
 
     std::vector<parcel> parcels;
     std::vector<milestone> reached;  ///< By the child and all below it.

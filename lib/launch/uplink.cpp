@@ -6,6 +6,8 @@
 
 #include <sideband/io/timers.hpp>
 
+#include "pieces.hpp"
+
 namespace sideband::launch {
 namespace {
 
@@ -28,8 +30,10 @@ uplink::uplink(oob::rpc& local, const session& own, const bootstrap& orders)
       tasks_(loop()) {
     oob::rpc& links = below_.links();
     links.carrier().set_contact(orders.parent);
-    links.serve<descent>(
-        [this](name from, descent arrived) { on_descent(from, std::move(arrived)); });
+    serve_in_pieces<descent>(links, [this](name from, std::optional<descent> arrived) {
+        if (arrived) on_descent(from, std::move(*arrived));
+        if (from == parent_) silent_beats_ = 0;
+    });
     links.serve<adopt_child>([this](name /*from*/, adopt_child) { silent_beats_ = 0; });
     links.serve<dismiss_child>([this](name /*from*/, dismiss_child order) {
         if (order.with_branch) below_.dismiss();
@@ -84,7 +88,8 @@ task<> uplink::attach() {
 task<> uplink::watch_parent() {
     while (silent_beats_++ < beats_of_patience(parent_)) {
         co_await sleep_for(below_.rules().beat());
-        if (below_.exchange_beats(parent_) || is_silence_expected_) silent_beats_ = 0;
+        send_in_pieces(below_.links(), parent_, ascent{});
+        if (is_silence_expected_) silent_beats_ = 0;
     }
     end(error(errc::timed_out, "this host has been cut off from the launcher"));
 }
@@ -92,7 +97,6 @@ task<> uplink::watch_parent() {
 void uplink::on_descent(name from, descent arrived) {
     if (arrived.arrangement) rearrange(from, *arrived.arrangement);
     if (from != parent_) return;
-    silent_beats_ = 0;
     is_silence_expected_ = arrived.may_fall_silent;
     for (parcel& each : arrived.parcels) take(std::move(each));
     if (exchange_.owes_receipt()) held_.add(exchange_.receipt());
@@ -147,7 +151,7 @@ task<> uplink::pass_up() {
         if (!held_.is_due())
             static_cast<void>(
                 co_await as_result(with_timeout(due_.wait(), longest_wait_for_company)));
-        below_.links().notify(parent_, held_.take());
+        send_in_pieces(below_.links(), parent_, held_.take());
     }
 }
 
