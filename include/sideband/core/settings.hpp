@@ -61,7 +61,8 @@ public:
                            "while that does not pay"};
     setting<transport_choice> transport{all_, "transport", transport_choice::automatic,
                                         "What carries messages between ranks of one host: auto, "
-                                        "for shared memory where it pays, or tcp"};
+                                        "for shared memory once a link is busy; shm, from the "
+                                        "start; tcp; or encrypted, for encrypted TCP"};
     setting<bool> plaintext{all_, "plaintext", false,
                             "Whether links between hosts go unencrypted, if both ends say so"};
     setting<std::size_t> receive_budget{
