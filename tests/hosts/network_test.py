@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import lab
 import servers
 from harness import Outcome, are_gone, wait_until
 from lab_case import IPV4, IPV6, LabCase, main, nft_table
@@ -159,6 +160,19 @@ class Faults(Connected):
         time.sleep(2.5)
         self.write("go", "")
         self.assert_lines(job.finish(), *lines_of_everything(2))
+
+    def test_a_slow_link_full_of_output_is_not_silence(self) -> None:
+        limit = ("tbf", "rate", "4mbit", "burst", "16k", "latency", "100ms")
+        lab.run("tc", "qdisc", "add", "dev", "front-eth0", "root", *limit)
+        flood = ("head", "-c", "1000000", "/dev/zero")
+        outcome = self.launch("-H", "a,b", "--heartbeat-timeout", "2s", *flood)
+        self.assertEqual((outcome.status, outcome.err, outcome.out.count("\0")), (0, "", 2_000_000))
+
+    def test_a_firewall_at_the_launcher_is_named_and_leaves_no_daemon(self) -> None:
+        self.lab["front"].run("nft", nft_table("inet", "input", "tcp flags == syn drop"))
+        outcome = self.launch("-H", "a,b", "--start-timeout", "3s", "true")
+        self.assert_fails(outcome, 1, r"no daemon started on [ab].*10\.77\.0\.1")
+        self.assert_clean()
 
     def test_a_reset_between_living_ranks_is_a_loss_on_both_sides(self) -> None:
         job = self.start("-H", "a,b", HOSTS_SCENARIO, "counting")
