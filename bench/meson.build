@@ -15,7 +15,9 @@ foreach name : ['plain', 'pmi1']
   programs += {name: executable('bench-' + name, name + '.cpp', override_options: like_c)}
 endforeach
 
-executable('simulated_hosts', 'simulated_hosts.cpp', include_directories: '../lib', dependencies: sideband_dep)
+if not get_option('tests')  # They build it too.
+  executable('simulated_hosts', 'simulated_hosts.cpp', include_directories: '../lib', dependencies: sideband_dep)
+endif
 
 services = executable('bench-services', 'services.cpp', dependencies: sideband_dep)
 programs += {'services': services}

@@ -56,7 +56,7 @@ void membership::relate(job_facts other) {
 }
 
 task<contact> membership::locate(name peer) {
-    auto found = co_await as_result(rpc_.call(head_name, locate_rank{peer}));
+    auto found = co_await as_result(rpc_.call(daemon_, locate_rank{peer}));
     if (found.code() == errc::not_found) {
         throw error(errc::addressee_unknown,
                     fmt::format("no address is known for {}: {}", peer, found.error().what()),
