@@ -112,6 +112,14 @@ void tune(int socket, const address& where, socket_options options) {
     }
     if (!where.is_ip()) return;
     set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+    if (!where.is_loopback()) {
+        // Heartbeats watch hosts, and not each path between them. A kernel answers these probes
+        // even while its process computes or is stopped.
+        set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+        set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 30);
+        set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 10);
+        set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, 6);
+    }
     // Loopback has no congestion to control, and BBR's pacing there costs a third of the bandwidth.
     // Every kernel has Reno, and allows it to every user.
     constexpr std::string_view reno = "reno";
