@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <csignal>
+#include <set>
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -19,6 +20,9 @@ constexpr std::size_t log_bytes = std::size_t{1} << 20U;
 
 constexpr std::array relayed_signals{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP};
 
+/// How long a signal from the keyboard waits for the hosts to act on it.
+constexpr duration host_patience = std::chrono::seconds(2);
+
 /// One job under the command, with any that its ranks create.
 class supervisor {
 public:
@@ -37,7 +41,12 @@ public:
         co_await connect_streams(main);
         helpers_.spawn(relay_signals());
         for (const int each : deferred) helpers_.spawn(signal_all(each));
-        const auto [ended, abandoned] = co_await race(see_through(main), abandon_if_stalled());
+        const auto [ended, abandoned, forsaken] =
+            co_await race(see_through(main), abandon_if_stalled(), abandon_silent_hosts(main));
+        if (!ended && forsaken && *forsaken) {
+            static_cast<void>(co_await as_result(print(*loop_, STDERR_FILENO, **forsaken)));
+            co_return 128 + SIGINT;
+        }
         if (!ended && abandoned && *abandoned) co_return **abandoned;
         co_return *ended;
     }
@@ -157,9 +166,10 @@ private:
         for (;;) {
             const int number = co_await signals_.next();
             if (number == SIGTSTP) {
-                co_await signal_all(SIGSTOP);
+                static_cast<void>(
+                    co_await as_result(with_timeout(signal_all(SIGSTOP), host_patience)));
                 co_await launcher_.suspend();
-                co_await signal_all(SIGCONT);
+                helpers_.spawn(signal_all(SIGCONT));
                 continue;
             }
             if (number != SIGUSR1 && number != SIGUSR2) {
@@ -184,6 +194,27 @@ private:
         // That lets the job finish and say why, unless a tool or standard error has stalled too.
         co_await sleep_for(std::chrono::seconds(1));
         co_return status_when_stalled();
+    }
+
+    /// A second Ctrl-C must not wait for a host's heartbeats to run out. Gives what to say of it.
+    task<std::optional<std::string>> abandon_silent_hosts(job main) {
+        while (interrupts_ < 2) {
+            const result<> told = co_await as_result(told_.wait());
+            if (!told) co_return std::nullopt;
+        }
+        for (;;) {
+            co_await sleep_for(host_patience);
+            const std::vector<rank_status> ranks = co_await main.status();
+            std::set<std::string> hosts;
+            for (const rank_status& each : ranks) {
+                if (each.is_running) hosts.insert(each.host);
+            }
+            if (hosts.empty()) continue;
+            co_return fmt::format(
+                "sideband: no answer from {}, whose ranks will be killed there once the launcher "
+                "is missed\n",
+                fmt::join(hosts, ", "));
+        }
     }
 
     /// Until the ranks have gone and their output has stopped moving.

@@ -135,8 +135,16 @@ private:
 
     void reap() {
         int status = 0;
-        for (pid_t ended = 0; (ended = ::waitpid(-1, &status, WNOHANG)) > 0;) {
+        for (siginfo_t next{};
+             ::waitid(P_ALL, 0, &next, WEXITED | WNOHANG | WNOWAIT) == 0 && next.si_pid != 0;
+             next = {}) {
+            const pid_t ended = next.si_pid;
             const auto entry = running_.extract(ended);
+            // The rest of its group will not fall to us, and its id is ours only until it is
+            // reaped.
+            if (entry && over_ == custody::groups && !disowned_.contains(entry.mapped()))
+                ::kill(-ended, SIGKILL);
+            ::waitpid(ended, &status, 0);
             if (!entry) continue;
             using enum child_event::kind;
             report(WIFEXITED(status) ? child_event{entry.mapped(), exited, WEXITSTATUS(status)}

@@ -63,7 +63,18 @@ std::vector<std::string> agent_command(const tree_rules& rules, const host_entry
                 "daemon"};
     }
     std::vector<std::string> words = rules.agent;
-    if (words.empty()) words = {"ssh", "-x", "-T", "-o", "BatchMode=yes"};
+    if (words.empty()) {
+        // So that it ends by itself, even if its host is cut off and we have been killed.
+        const auto interval = std::chrono::ceil<std::chrono::seconds>(
+            std::min<duration>(rules.heartbeat_timeout, std::chrono::hours(1)));
+        words = {"ssh",
+                 "-x",
+                 "-T",
+                 "-o",
+                 "BatchMode=yes",
+                 "-o",
+                 fmt::format("ServerAliveInterval={}", interval.count())};
+    }
     if (host.port != 0) words.insert(words.end(), {"-p", std::to_string(host.port)});
     words.insert(words.end(), {host.user.empty() ? host.name : host.user + '@' + host.name,
                                quote_for_shell(rules.daemon_program), "daemon"});

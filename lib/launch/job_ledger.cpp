@@ -110,7 +110,11 @@ rank_status job_ledger::status_of(int rank) const {
     std::string state = record.process_id == 0 ? "not started" : "running";
     if (record.departure) state = "running, and has left the job";
     if (record.end) state = record.end->cause;
-    return {.rank = rank, .host = host_of(rank), .process_id = record.process_id, .state = state};
+    return {.rank = rank,
+            .host = host_of(rank),
+            .process_id = record.process_id,
+            .state = state,
+            .is_running = record.process_id != 0 && !record.end};
 }
 
 }  // namespace sideband::launch

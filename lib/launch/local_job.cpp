@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include <sideband/core/text.hpp>
 #include <sideband/io/signals.hpp>
 #include <sideband/io/timers.hpp>
 #include <sideband/launch/session.hpp>
@@ -31,10 +32,17 @@ std::vector<std::string> merge_environments(std::vector<std::string> own,
         "HOSTNAME",      "SLURMD_NODENAME", "SLURM_NODEID", "SSH_CLIENT",
         "SSH_AUTH_SOCK", "SSH_CONNECTION",  "SSH_TTY",      "XDG_RUNTIME_DIR"};
     const auto name_of = [](std::string_view each) { return each.substr(0, each.find('=')); };
+    // srun tells each daemon what its own node has been granted.
+    const bool is_in_step = detail::find_variable(own, "SLURM_STEP_ID").has_value();
+    const auto is_about_host = [&](std::string_view variable) {
+        return std::ranges::find(about_host, variable) != about_host.end() ||
+               (is_in_step &&
+                (variable.ends_with("_ON_NODE") || variable.ends_with("_VISIBLE_DEVICES")));
+    };
     std::vector<std::string> merged;
     std::set<std::string_view> given;
     for (const std::string& each : creators) {
-        if (std::ranges::find(about_host, name_of(each)) != about_host.end()) continue;
+        if (is_about_host(name_of(each))) continue;
         given.insert(name_of(each));
         merged.push_back(each);
     }

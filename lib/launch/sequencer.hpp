@@ -40,6 +40,7 @@ public:
     /// For when the way has changed.
     std::vector<parcel> unconfirmed() {
         std::vector<parcel> again;
+        again.reserve(unconfirmed_.size());
         for (const shared_bytes& body : unconfirmed_)
             again.push_back(parcel::holding(body, {label_for(confirmed_ + again.size() + 1)}));
         return again;

@@ -23,7 +23,7 @@ public:
     static constexpr std::size_t overhead = length_size + 16;
 
     explicit cipher(const secret::signature& key) noexcept : key_(key) {}
-    cipher(const cipher&) = default;
+    cipher(cipher&&) noexcept = default;
     ~cipher();
 
     /// Writes a record of `overhead` more bytes than `text`, and gives its end.

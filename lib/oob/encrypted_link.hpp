@@ -11,8 +11,8 @@ namespace sideband::oob {
 /// A link whose bytes travel in encrypted records. No byte is decoded before it is authenticated.
 class encrypted_link final : public link {
 public:
-    encrypted_link(link_ends ends, io::socket socket, const cipher_pair& ciphers) noexcept
-        : link(ends, std::move(socket)), ciphers_(ciphers) {}
+    encrypted_link(link_ends ends, io::socket socket, cipher_pair ciphers) noexcept
+        : link(ends, std::move(socket)), ciphers_(std::move(ciphers)) {}
 
     [[nodiscard]] std::size_t unacknowledged() const noexcept override;
 

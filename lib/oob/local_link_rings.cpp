@@ -183,7 +183,8 @@ void local_link::check_rings() noexcept {
 bool local_link::grant(std::size_t level, writable_bytes memory) noexcept {
     if (!neighbourhood_->take_zone(level)) return false;
     if (neighbourhood_->sharing().populate(memory)) return true;
-    reclaim(level, memory);
+    // Its pages stay: one may hold a jump that the reader has yet to follow.
+    neighbourhood_->give_back_zone(level);
     return false;
 }
 

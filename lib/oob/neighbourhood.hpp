@@ -19,7 +19,7 @@ public:
     neighbourhood(io::loop& loop, io::sharing& sharing, mailbox& box, bool shares_at_once) noexcept
         : loop_(&loop), sharing_(&sharing), box_(&box), shares_at_once_(shares_at_once) {}
     neighbourhood(neighbourhood&&) = delete;
-    ~neighbourhood() = default;
+    virtual ~neighbourhood() = default;
 
     [[nodiscard]] io::sharing& sharing() const noexcept { return *sharing_; }
     [[nodiscard]] bool shares_at_once() const noexcept { return shares_at_once_; }

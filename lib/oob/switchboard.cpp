@@ -110,8 +110,8 @@ connection_limit* switchboard::limit_for(name peer) noexcept {
 
 std::unique_ptr<link> switchboard::make_link(name peer, link_ends ends, handshake opened) {
     io::socket& socket = opened.socket();
-    if (const auto ciphers = opened.ciphers())
-        return std::make_unique<encrypted_link>(ends, std::move(socket), *ciphers);
+    if (auto ciphers = opened.ciphers())
+        return std::make_unique<encrypted_link>(ends, std::move(socket), std::move(*ciphers));
     if (opened.way() != passage::unix_socket || !self_.may_share_memory_with(peer))
         return std::make_unique<link>(ends, std::move(socket));
     if (!neighbourhood_) {

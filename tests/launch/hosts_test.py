@@ -52,6 +52,14 @@ class Placement(OnHosts):
         outcome = self.launch("-H", "a", "--plaintext", *show)
         self.assert_lines(outcome, f"it's $HOME,{self.directory},a,true,")
 
+    def test_what_slurm_grants_a_node_beats_what_the_launcher_has(self) -> None:
+        self.environment.update(CUDA_VISIBLE_DEVICES="0", SLURM_CPUS_ON_NODE="1")
+        own = "CUDA_VISIBLE_DEVICES=2,3 SLURM_CPUS_ON_NODE=8"
+        self.before("a", f'set -- env SLURM_STEP_ID=0 {own} "$@"')
+        self.before("b", f'set -- env {own} "$@"')
+        show = shell('echo "$SIDEBAND_HOST $CUDA_VISIBLE_DEVICES $SLURM_CPUS_ON_NODE"')
+        self.assert_lines(self.launch("-H", "a,b", *show), "a 2,3 8", "b 0 1")
+
     def test_child_jobs_take_the_free_slots(self) -> None:
         child = f"CHILD={WHERE[-1]}"
         outcome = self.launch(
@@ -126,7 +134,8 @@ class DefaultAgents(Case):
     def test_ssh(self) -> None:
         self.write("hostfile", "me@a port=2222 slots=1")
         words = self.words_of("ssh", "--hostfile", "hostfile")
-        self.assertEqual(words, "-x -T -o BatchMode=yes -p 2222 me@a '/a b/sideband' daemon")
+        options = "-x -T -o BatchMode=yes -o ServerAliveInterval=30"
+        self.assertEqual(words, f"{options} -p 2222 me@a '/a b/sideband' daemon")
 
     def test_srun_inside_an_allocation(self) -> None:
         self.environment.update(SLURM_JOB_ID="7", SLURM_JOB_NODELIST="n1", SLURM_TASKS_PER_NODE="2")
@@ -147,6 +156,9 @@ class FailedStarts(OnHosts):
 
     def test_the_agent_fails(self) -> None:
         self.check("echo No route >&2; exit 255", "its agent exited with status 255: No route")
+
+    def test_what_a_failed_agent_left_running_is_ended(self) -> None:
+        self.check('sleep 600 & echo $! >"$here/pid-left"; exit 255', "its agent exited .* 255")
 
     def test_the_agent_succeeds_with_no_daemon(self) -> None:
         self.check("exit 0", "its agent exited with status 0")

@@ -98,6 +98,23 @@ class Silence(Chain):
         self.assert_fails(job.finish(), 143, "SIGTERM")
 
 
+class Impatience(Chain):
+    placing = (*Chain.placing, "--heartbeat-timeout", "1h")
+
+    def test_the_keyboard_does_not_wait_for_a_silent_host(self) -> None:
+        job, ranks = self.sleepers()
+        self.silence(self.daemon("d"))
+        job.send_signal(signal.SIGTSTP)
+        wait_until(lambda: state_of(job.pid) == "T")
+        job.send_signal(signal.SIGCONT)
+        job.send_signal(signal.SIGINT)
+        wait_until(lambda: are_gone(ranks[:3]))
+        job.send_signal(signal.SIGINT)
+        self.assert_fails(job.finish(), 130, "^sideband: no answer from d, whose ranks")
+        os.kill(self.daemon("d"), signal.SIGCONT)
+        self.assert_all_clear(*ranks)
+
+
 class Mending(Chain):
     def test_no_output_is_lost_or_repeated_below_daemons_that_die(self) -> None:
         output = self.directory / "output"

@@ -130,6 +130,27 @@ TEST_CASE("a ring grows with its traffic, and gives the memory back when that st
     });
 }
 
+TEST_CASE("a payload that looks like frames is never taken for them") {
+    run_on(medium::shared_memory, [](cluster& net) -> sb::task<> {
+        // Eight zeros are the header of an empty message on this tag.
+        constexpr sb::tag lookalike{0};
+        const sb::buffer zeros(mib);
+        sb::endpoint& a = net.add();
+        sb::endpoint& b = net.add();
+        co_await pass_series(a, b, 16, mib);
+        for (std::size_t size = 1001; size < mib; size += size / 5) {
+            for (int turns = 0; turns < 4; ++turns) {
+                const sb::send_request body = a.post_send(b.id(), one, zeros.bytes().first(size));
+                const sb::send_request note = a.post_send(b.id(), lookalike, "done");
+                for (int turn = 0; turn < turns; ++turn) co_await sb::yield();
+                static_cast<void>(b.try_peek(a.id(), two));
+                co_await receives(b, a.id(), lookalike, "done");
+                co_await receives(b, a.id(), one, zeros.bytes().first(size));
+            }
+        }
+    });
+}
+
 TEST_CASE("garbage in a ring closes that link, and no other") {
     for (std::size_t variant = 0; variant < 12; ++variant) {
         CAPTURE(variant);

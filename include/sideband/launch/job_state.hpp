@@ -29,6 +29,7 @@ struct rank_status {
     std::string host;
     int process_id = 0;
     std::string state;  ///< Such as "running", "has left the job" or "exited with status 3".
+    bool is_running = false;
 
     /// Only for a rank that uses the library and whose loop answered.
     std::optional<oob::activity> activity;

@@ -46,6 +46,7 @@ public:
             input = resume(input);
         if (current_ != nullptr) input = fill(input);
         input = parse(input, treatment);
+        from_->is_inside_frame = current_ != nullptr || !cut_off_.empty();
         replenish();
         return input;
     }

@@ -119,6 +119,7 @@ struct sender : detail::hook<sender> {
     transfer split;  ///< A single-frame message that a read has cut in two.
     std::unordered_map<topic, transfer> transfers;
     std::unordered_set<topic> paused;
+    bool is_inside_frame = false;  ///< So its next bytes are no header, whatever they look like.
     lookahead* resting = nullptr;  ///< Its transport, while that waits to be told to `read_on`.
 };
 

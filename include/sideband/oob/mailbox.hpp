@@ -206,8 +206,9 @@ private:
         const frame_header header = frame_header::read(ahead->frames.data());
         const bytes_view body = ahead->frames.subspan(frame_header::size);
         const pattern key(from.id, tag_of(header.subject));
-        if (header.kind != frame_kind::message || header.length > body.size() ||
-            channel_of(header.subject) != wanted.on || !wanted.key.covers(key) ||
+        if (from.is_inside_frame || header.kind != frame_kind::message ||
+            header.length > body.size() || channel_of(header.subject) != wanted.on ||
+            !wanted.key.covers(key) ||
             (!wanted.allocates && header.length > wanted.target.size()) ||
             !from.transfers.empty() || !budget::covers(from.account, cost_of(header.length)) ||
             !is_next_in_line(wanted, key)) {

@@ -29,10 +29,13 @@ public:
 
     template <class... Arguments>
     T& make(Arguments&&... arguments) {
-        std::unique_ptr<void, void (*)(void*)> place(memory(), ::operator delete);
-        T* const made = new (place.get()) T(std::forward<Arguments>(arguments)...);
-        static_cast<void>(place.release());
-        return *made;
+        void* const place = memory();
+        try {
+            return *new (place) T(std::forward<Arguments>(arguments)...);
+        } catch (...) {
+            ::operator delete(place);
+            throw;
+        }
     }
 
     void discard(T& object) noexcept {
