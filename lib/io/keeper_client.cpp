@@ -4,6 +4,7 @@
 
 #include <sys/wait.h>
 
+#include <sideband/core/condition.hpp>
 #include <sideband/core/mutex.hpp>
 #include <sideband/core/pack.hpp>
 #include <sideband/io/descriptor.hpp>
@@ -71,7 +72,9 @@ public:
     }
 
     task<> signal(std::vector<child_id> children, int number) override {
-        return give(order::signal, pack(children, number), no_streams);
+        co_await give(order::signal, pack(children, number), no_streams);
+        for (const std::uint64_t own = ++signals_ordered_; signals_sent_ < own && !is_lost_;)
+            co_await heard_.wait();
     }
 
     task<> release(std::vector<child_id> children) override {
@@ -81,6 +84,19 @@ public:
     task<> disown(child_id child) override { return give(order::disown, pack(child), no_streams); }
 
     task<std::vector<child_event>> events() override {
+        for (;;) {
+            std::vector<child_event> batch = co_await read_events();
+            is_lost_ = batch.empty();
+            signals_sent_ +=
+                std::erase_if(batch, [](auto& each) { return each.child == signal_sent; });
+            heard_.notify_all();
+            if (is_lost_) throw lost();
+            if (!batch.empty()) co_return batch;
+        }
+    }
+
+private:
+    task<std::vector<child_event>> read_events() {
         // Each event is one small write, which arrives whole.
         std::vector<child_event> batch(64);
         const status got = co_await retry(socket_.number(), interest::read, [&] {
@@ -89,12 +105,10 @@ public:
                               MSG_DONTWAIT);
             });
         });
-        if (got.value == 0) throw lost();
         batch.resize(got.value / sizeof(child_event));
         co_return batch;
     }
 
-private:
     static error lost() { return {errc::peer_lost, "the process keeper was killed"}; }
 
     task<> give(order what, buffer body, std::array<int, 3> streams) {
@@ -124,6 +138,10 @@ private:
     descriptor socket_;
     pid_t process_ = 0;
     mutex orders_;
+    std::uint64_t signals_ordered_ = 0;
+    std::uint64_t signals_sent_ = 0;
+    condition heard_;
+    bool is_lost_ = false;
     bool is_mid_order_ = false;
 };
 

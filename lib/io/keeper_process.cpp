@@ -82,6 +82,7 @@ private:
         case order::signal:
             std::apply([&](auto&& ids, int number) { signal(ids, number); },
                        unpack<std::vector<child_id>, int>(body));
+            report({.child = signal_sent});
             break;
         case order::release: release(unpack<std::vector<child_id>>(body)); break;
         case order::disown: disowned_.insert(unpack<child_id>(body)); break;

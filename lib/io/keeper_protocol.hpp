@@ -24,6 +24,9 @@ enum class order : std::uint32_t {
     quit,
 };
 
+/// In an event in place of a child: an order to signal has been carried out.
+inline constexpr child_id signal_sent = ~child_id{0};
+
 struct order_heading {
     order what = order::quit;
     std::uint32_t size = 0;

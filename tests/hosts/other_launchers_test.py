@@ -1,6 +1,7 @@
 """Jobs that Open MPI, Hydra or a script starts on several hosts."""
 
 import os
+import re
 import time
 
 from harness import Outcome, Process, Word, wait_until
@@ -28,7 +29,10 @@ class OtherLaunchers(LabCase):
     def test_open_mpi_by_a_file(self) -> None:
         self.connect()
         job = self.spawn(*MPIRUN, "-H", "a:2,b:2", "-x", "SIDEBAND_RENDEZVOUS=meet", *EVERYTHING)
-        self.assert_everything_worked(job.finish(), 4)
+        outcome = job.finish()
+        # mpirun says this when it loses a harmless race with its own agent.
+        ours = re.sub(r".* plm:rsh: Warning: setpgid.*\n", "", outcome.err)
+        self.assert_everything_worked(outcome._replace(err=ours), 4)
 
     def test_hydra_by_a_name_and_port(self) -> None:
         self.connect()

@@ -49,7 +49,7 @@ public:
     /// `streams` become its descriptors 0, 1 and 2; -1 stands for /dev/null.
     virtual task<> spawn(child_id child, const child_spec& spec, std::array<int, 3> streams) = 0;
 
-    /// To the process group of each.
+    /// To the process group of each. It ends once they have been sent, which `events` finds out.
     virtual task<> signal(std::vector<child_id> children, int number) = 0;
 
     /// Kills what is left of their groups, and forgets them. Descendants that have left those

@@ -94,7 +94,7 @@ private:
             const frame_header header = frame_header::read(input.data());
             const bytes_view body = input.subspan(frame_header::size);
             if (header.kind == frame_kind::message) [[likely]] {
-                read_size_ = std::max(header.length, std::size_t{64}) * messages_per_read;
+                read_size_ = (header.size + header.length) * messages_per_read;
                 if (!from_->transfers.empty()) [[unlikely]]
                     expect_no_transfer(header.subject);
                 if (header.length <= body.size()) [[likely]] {
