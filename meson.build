@@ -24,6 +24,7 @@ fmt_dep = dependency('fmt', version: '>=9', include_type: 'system')
 liburing_dep = dependency('liburing', version: '>=2.3', include_type: 'system')
 sodium_dep = dependency('libsodium', include_type: 'system')
 json_dep = dependency('nlohmann_json', include_type: 'system')
+xxhash_dep = dependency('libxxhash', version: '>=0.8', include_type: 'system')
 hwloc_dep = dependency('hwloc', version: '>=2', required: get_option('hwloc'), include_type: 'system')
 
 # Loading libstdc++ takes a fifth of the time of a whole short job, so an optimised command carries

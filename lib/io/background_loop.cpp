@@ -5,13 +5,10 @@
 #include <sideband/core/combine.hpp>
 #include <sideband/io/retry.hpp>
 
+#include "linux_threads.hpp"
+
 namespace sideband::io {
 namespace {
-
-int make_event() {
-    return checked_call("cannot start a thread",
-                        [] { return ::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK); });
-}
 
 task<> await_event(int event) {
     co_await retry(event, interest::read, [event] {
@@ -22,18 +19,6 @@ task<> await_event(int event) {
 
 task<> run_until_event(task<> work, int event) {
     static_cast<void>(co_await race(std::move(work), await_event(event)));
-}
-
-/// A thread inherits its mask, so this leaves no moment at which it could take a signal.
-template <class Body>
-std::thread start_without_signals(Body body) {
-    sigset_t all;
-    ::sigfillset(&all);
-    sigset_t before;
-    ::pthread_sigmask(SIG_SETMASK, &all, &before);
-    const auto restore = [](sigset_t* mask) { ::pthread_sigmask(SIG_SETMASK, mask, nullptr); };
-    const std::unique_ptr<sigset_t, decltype(restore)> restorer(&before, restore);
-    return std::thread(body);
 }
 
 }  // namespace

@@ -5,13 +5,14 @@
 #include "linux_host.hpp"
 #include "linux_network.hpp"
 #include "linux_sharing.hpp"
+#include "linux_storage.hpp"
 
 namespace sideband::io {
 
 /// All of a real backend except the waiting.
 class linux_backend : public backend {
 public:
-    time_point now() noexcept override { return std::chrono::steady_clock::now(); }
+    time_point now() noexcept override { return std::chrono::steady_clock::now() + clock_shift_; }
     void randomize(writable_bytes bytes) noexcept override;
     std::vector<std::string> environment() override;
     void write_log(std::string_view line) noexcept override;
@@ -19,11 +20,15 @@ public:
     io::network& network() noexcept override { return network_; }
     io::sharing* sharing() noexcept override { return &sharing_; }
     io::host& host() noexcept override { return host_; }
+    io::storage& storage() override { return storage_; }
+    void reopen(time_point stopped_at) override { clock_shift_ += stopped_at - now(); }
 
 private:
     linux_network network_;
     linux_sharing sharing_;
     linux_host host_;
+    linux_storage storage_;
+    duration clock_shift_{};
 };
 
 }  // namespace sideband::io

@@ -25,6 +25,19 @@ io::loop::loop(std::unique_ptr<io::backend> on, const sideband::settings& given)
 
 io::loop::~loop() = default;
 
+void io::loop::while_torn_down(const std::function<void()>& action) {
+    const time_point stopped_at = now();
+    watches_.disarm_all();
+    backend_->close_down();
+    try {
+        action();
+    } catch (...) {
+        backend_->reopen(stopped_at);
+        throw;
+    }
+    backend_->reopen(stopped_at);
+}
+
 void io::loop::poll() {
     memory_has_moved_ = false;
     look();

@@ -1,5 +1,8 @@
 library_sources += files(
   'address.cpp',
+  'backend.cpp',
+  'block_queue.cpp',
+  'errand.cpp',
   'file.cpp',
   'keeper_client.cpp',
   'keeper_process.cpp',
@@ -8,7 +11,9 @@ library_sources += files(
   'linux_network.cpp',
   'linux_process.cpp',
   'linux_sharing.cpp',
+  'linux_storage.cpp',
   'linux_streams.cpp',
+  'linux_transfers.cpp',
   'loop.cpp',
   'signals.cpp',
   'simulated_backend.cpp',

@@ -25,17 +25,18 @@ constexpr unsigned enter_no_iowait = 1U << 7U;
 
 class uring_backend final : public linux_backend {
 public:
-    uring_backend() {
-        // With these, completions wait for us instead of interrupting the rank's computation.
-        constexpr unsigned quiet =
-            IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN | IORING_SETUP_TASKRUN_FLAG;
-        int outcome = ::io_uring_queue_init(ring_entries, &ring_, quiet);
-        if (outcome == -EINVAL) outcome = ::io_uring_queue_init(ring_entries, &ring_, 0);
-        if (outcome < 0) throw system_failure(-outcome, "cannot set up io_uring");
-        ::io_uring_ring_dontfork(&ring_);
+    uring_backend() { open_ring(); }
+    ~uring_backend() override { close_ring(); }
+
+    void close_down() noexcept override {
+        submit();
+        close_ring();
     }
 
-    ~uring_backend() override { ::io_uring_queue_exit(&ring_); }
+    void reopen(time_point stopped_at) override {
+        linux_backend::reopen(stopped_at);
+        open_ring();
+    }
 
     void arm(token id, int descriptor, interest wanted) override {
         io_uring_sqe* request = next_request();
@@ -64,13 +65,28 @@ public:
     }
 
 private:
+    void open_ring() {
+        // With these, completions wait for us instead of interrupting the rank's computation.
+        constexpr unsigned quiet =
+            IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN | IORING_SETUP_TASKRUN_FLAG;
+        int outcome = ::io_uring_queue_init(ring_entries, &ring_, quiet);
+        if (outcome == -EINVAL) outcome = ::io_uring_queue_init(ring_entries, &ring_, 0);
+        if (outcome < 0) throw system_failure(-outcome, "cannot set up io_uring");
+        ::io_uring_ring_dontfork(&ring_);
+        has_ring_ = true;
+    }
+
+    void close_ring() noexcept {
+        if (std::exchange(has_ring_, false)) ::io_uring_queue_exit(&ring_);
+    }
+
     io_uring_sqe* next_request() noexcept {
         while (::io_uring_sq_space_left(&ring_) == 0) submit();
         return ::io_uring_get_sqe(&ring_);
     }
 
     void submit() noexcept {
-        if (::io_uring_sq_ready(&ring_) != 0) ::io_uring_submit_and_get_events(&ring_);
+        if (has_ring_ && ::io_uring_sq_ready(&ring_) != 0) ::io_uring_submit_and_get_events(&ring_);
     }
 
     /// Enters the kernel only if the ring's flags say that it holds completions.
@@ -100,6 +116,7 @@ private:
     }
 
     io_uring ring_{};
+    bool has_ring_ = false;
 };
 
 }  // namespace

@@ -15,7 +15,9 @@
 namespace sideband::io {
 
 class host;
+class imaging;
 class sharing;
+class storage;
 
 enum class interest : std::uint8_t { read, write };
 
@@ -60,6 +62,19 @@ public:
 
     /// Files, signals and child processes. Throws `not_supported` in the simulator.
     virtual io::host& host() = 0;
+
+    /// Durable files. Throws `not_supported` in the simulator.
+    virtual io::storage& storage();
+
+    /// Images of this whole process. Throws `not_supported` in the simulator.
+    virtual io::imaging& imaging();
+
+    /// Lets go of the kernel objects that it waits with. Nothing may be armed, and nothing may be
+    /// waited for until `reopen`.
+    virtual void close_down() noexcept {}
+
+    /// Its clock then goes on from `stopped_at`, whatever the machine's own has done meanwhile.
+    virtual void reopen(time_point /*stopped_at*/) {}
 
 protected:
     backend() = default;

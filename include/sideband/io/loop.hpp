@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <string_view>
 #include <utility>
@@ -54,6 +55,10 @@ public:
 
     /// For a descriptor that is not expected to be ready soon.
     void start_armed(watch& target) { watches_.add_armed(target); }
+
+    /// Calls `action` while the loop has no kernel object, and its clock stands still. Tasks,
+    /// timers and waits for I/O then carry on as they were.
+    void while_torn_down(const std::function<void()>& action);
 
 private:
     template <class T>

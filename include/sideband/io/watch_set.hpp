@@ -65,6 +65,15 @@ public:
         vacate(removed);
     }
 
+    /// Makes every watch hot, so that the backend holds none.
+    void disarm_all() noexcept {
+        for (watch* const armed : slots_) {
+            if (armed == nullptr) continue;
+            remove(*armed);
+            add(*armed);
+        }
+    }
+
     [[nodiscard]] bool empty() const noexcept {
         return hot_.empty() && vacant_.size() == slots_.size();
     }

@@ -1,0 +1,213 @@
+#include <algorithm>
+#include <array>
+
+#include <sideband/core/endian.hpp>
+#include <sideband/cr/sections.hpp>
+
+#include "checked_file.hpp"
+
+// docs/snapshot-format.md describes the bytes.
+
+namespace sideband::cr {
+namespace {
+
+constexpr std::string_view sections_magic = "SBSECT01";
+constexpr std::size_t word_size = sizeof(std::uint64_t);
+
+/// The magic, and the index's size and checksum.
+constexpr std::size_t preamble_size = 3 * word_size;
+
+void append_word(std::string& to, std::uint64_t value) {
+    std::array<std::byte, word_size> bytes;
+    detail::store_little(bytes.data(), value);
+    to += to_text(bytes);
+}
+
+/// All that comes before the first section's bytes.
+std::string front_of(std::span<const section> sections) {
+    std::string index;
+    for (const section& each : sections) {
+        append_word(index, each.bytes.size());
+        append_word(index, each.name.size());
+        index += each.name;
+        append_word(index, each.type.size());
+        index += each.type;
+    }
+    std::string front(sections_magic);
+    append_word(front, index.size());
+    append_word(front, checksum_of(to_bytes(index)));
+    return front + index;
+}
+
+std::uint64_t size_of_all(std::span<const section> sections) noexcept {
+    std::uint64_t total = 0;
+    for (const section& each : sections) total += each.bytes.size();
+    return total;
+}
+
+class index_cursor {
+public:
+    index_cursor(bytes_view bytes, const std::string& path) noexcept : rest_(bytes), path_(&path) {}
+
+    [[nodiscard]] bool at_end() const noexcept { return rest_.empty(); }
+    std::uint64_t word() { return detail::load_little<std::uint64_t>(take(word_size).data()); }
+    std::string text() { return std::string(to_text(take(word()))); }
+
+    bytes_view take(std::uint64_t count) {
+        if (count > rest_.size()) throw damage(*path_, "its index ends too soon");
+        return std::exchange(rest_, rest_.subspan(count)).first(count);
+    }
+
+private:
+    bytes_view rest_;
+    const std::string* path_;
+};
+
+struct preamble {
+    std::uint64_t index_size;
+    std::uint64_t index_checksum;
+};
+
+preamble read_preamble(checked_reader& from, std::uint64_t file_size) {
+    std::array<std::byte, preamble_size> bytes;
+    from.read(bytes);
+    index_cursor cursor(bytes, from.path());
+    const bool has_magic = to_text(cursor.take(word_size)) == sections_magic;
+    const preamble found{.index_size = cursor.word(), .index_checksum = cursor.word()};
+    if (!has_magic || found.index_size > file_size - preamble_size)
+        throw damage(from.path(), "it does not begin as a file of sections does");
+    return found;
+}
+
+std::vector<section_heading> read_index(checked_reader& from, std::uint64_t file_size) {
+    const preamble found = read_preamble(from, file_size);
+    buffer index(found.index_size);
+    from.read(index.bytes());
+    if (checksum_of(index.bytes()) != found.index_checksum)
+        throw damage(from.path(), "the checksum of its index is wrong");
+
+    std::vector<section_heading> headings;
+    std::uint64_t unclaimed = file_size - preamble_size - index.size();
+    for (index_cursor cursor(index.bytes(), from.path()); !cursor.at_end();) {
+        section_heading& next = headings.emplace_back();
+        next.size = cursor.word();
+        next.name = cursor.text();
+        next.type = cursor.text();
+        if (next.size > unclaimed) throw damage(from.path(), "its index lists more than it holds");
+        unclaimed -= next.size;
+    }
+    return headings;
+}
+
+}  // namespace
+
+task<stored_file> write_sections(io::loop& loop, std::string directory, std::string name,
+                                 std::span<const section> sections) {
+    io::errand<stored_file> writing(loop, [&](io::storage& disk, const io::recall& stop) {
+        const std::string front = front_of(sections);
+        checked_writer to(disk, stop, directory, name, front.size() + size_of_all(sections));
+        to.write(to_bytes(front));
+        for (const section& each : sections) to.write(each.bytes);
+        return to.finish();
+    });
+    co_return co_await writing.wait();
+}
+
+struct background_write::state {
+    state(io::loop& loop, std::string directory, std::string name,
+          std::span<const section> sections)
+        : copy(copy_of(sections)),
+          writing(loop, [this, directory = std::move(directory), name = std::move(name)](
+                            io::storage& disk, const io::recall& stop) {
+              // Freeing gigabytes takes a while, so this thread does that too.
+              const buffer contents = std::move(copy);
+              checked_writer to(disk, stop, directory, name, contents.size());
+              to.write(contents.bytes());
+              return to.finish();
+          }) {}
+
+    static buffer copy_of(std::span<const section> sections) {
+        const std::string front = front_of(sections);
+        const std::size_t size = front.size() + size_of_all(sections);
+        buffer whole;
+        try {
+            whole.reset(size, size);
+        } catch (const std::bad_alloc&) {
+            throw system_failure(ENOMEM, "cannot copy the state for a background checkpoint");
+        }
+        std::byte* end = detail::copy_bytes(whole.data(), to_bytes(front));
+        for (const section& each : sections) end = detail::copy_bytes(end, each.bytes);
+        return whole;
+    }
+
+    buffer copy;
+    io::errand<stored_file> writing;
+};
+
+background_write::background_write(io::loop& loop, std::string directory, std::string name,
+                                   std::span<const section> sections)
+    : state_(std::make_unique<state>(loop, std::move(directory), std::move(name), sections)) {}
+
+background_write::~background_write() = default;
+
+task<stored_file> background_write::wait() { return state_->writing.wait(); }
+
+task<std::vector<section_heading>> read_headings(io::loop& loop, std::string directory,
+                                                 stored_file file) {
+    io::errand<std::vector<section_heading>> reading(
+        loop, [&](io::storage& disk, const io::recall& stop) {
+            check_size(disk, directory, file);
+            const std::string path = directory + '/' + file.name;
+            checked_reader start(disk, stop, path, preamble_size);
+            const std::uint64_t index_size = read_preamble(start, file.size).index_size;
+            checked_reader front(disk, stop, path, preamble_size + index_size);
+            return read_index(front, file.size);
+        });
+    co_return co_await reading.wait();
+}
+
+task<> read_sections(io::loop& loop, std::string directory, stored_file file,
+                     std::span<const writable_bytes> into) {
+    io::errand<> reading(loop, [&](io::storage& disk, const io::recall& stop) {
+        check_size(disk, directory, file);
+        checked_reader from(disk, stop, directory + '/' + file.name, file.size);
+        if (!std::ranges::equal(read_index(from, file.size), into, {}, &section_heading::size,
+                                std::ranges::size)) {
+            throw error(errc::invalid_argument,
+                        "the memory given does not match the sections of " + from.path());
+        }
+        for (const writable_bytes each : into) from.read(each);
+        from.finish(file.checksum);
+    });
+    co_await reading.wait();
+}
+
+task<> verify(io::loop& loop, std::string directory, part files) {
+    io::errand<> reading(loop, [&](io::storage& disk, const io::recall& stop) {
+        for (const stored_file& each : files) {
+            check_size(disk, directory, each);
+            checked_reader(disk, stop, directory + '/' + each.name, each.size)
+                .finish(each.checksum);
+        }
+    });
+    co_await reading.wait();
+}
+
+task<part> adopt_folder(io::loop& loop, std::string directory, std::string folder) {
+    io::errand<part> adopting(loop, [&](io::storage& disk, const io::recall& stop) {
+        part files;
+        for (const std::string& entry : disk.list(directory + '/' + folder)) {
+            const std::string name = folder + '/' + entry;
+            const std::string path = directory + '/' + name;
+            const std::optional<std::uint64_t> size = disk.size_of(path);
+            if (!size) continue;
+            disk.sync(path);
+            files.push_back({name, *size, checked_reader(disk, stop, path, *size).finish()});
+        }
+        disk.sync(directory + '/' + folder);
+        return files;
+    });
+    co_return co_await adopting.wait();
+}
+
+}  // namespace sideband::cr
