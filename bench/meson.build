@@ -15,6 +15,10 @@ foreach name : ['plain', 'pmi1']
   programs += {name: executable('bench-' + name, name + '.cpp', override_options: like_c)}
 endforeach
 
+if not get_option('tests')  # They build it too.
+  executable('simulated_hosts', 'simulated_hosts.cpp', include_directories: '../lib', dependencies: sideband_dep)
+endif
+
 services = executable('bench-services', 'services.cpp', dependencies: sideband_dep)
 programs += {'services': services}
 # The same objects again, linked the other way. With default_library=both, meson would link the
@@ -92,7 +96,7 @@ if get_option('tests')
 
   once = [files('run.py'), '--build', meson.project_build_root(), '--rounds=1', '--seconds=0']
   foreach name, rows : {
-    'targets': ['--rows', 'T*', 'R2-*', 'L2', 'idle-*'],
+    'targets': ['--rows', 'T*', 'S*', 'N1-*', 'O-ring', 'R2-*', 'L2', 'idle-*'],
     'interfaces': ['--wide', '--rows', '*-1000', '*-65537'],
     'services': ['--wide', '--rows', 'wire_up-64', 'registry-*-10', '*-8x4096', 'print-80', 'stdin'],
   }

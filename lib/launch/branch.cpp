@@ -6,6 +6,8 @@
 
 #include <sideband/io/timers.hpp>
 
+#include "pieces.hpp"
+
 namespace sideband::launch {
 namespace {
 
@@ -28,10 +30,11 @@ branch::branch(io::loop& loop, const session& own, tree_rules rules, owner& to)
       agents_(loop),
       tasks_(loop) {
     links_.serve<attach_child>([this](name from, attach_child) { on_attach(from.rank); });
-    links_.serve<ascent>([this](name from, ascent arrived) {
+    serve_in_pieces<ascent>(links_, [this](name from, std::optional<ascent> arrived) {
         child& sender = children_.at(from.rank);
         sender.silent_beats = 0;
-        if (sender.state == child::stage::attached) owner_->on_ascent(std::move(arrived));
+        if (arrived && sender.state == child::stage::attached)
+            owner_->on_ascent(std::move(*arrived));
     });
     links_.on_departure([this](name gone) {
         const auto found = children_.find(gone.rank);
@@ -64,6 +67,7 @@ task<> branch::start(int daemon) {
     while (starting_ >= most_starting) co_await changed_.wait();
     if (fresh.state != child::stage::queued) co_return;
     advance(fresh, child::stage::starting);
+    tasks_.spawn(limit_start(daemon));
     std::string how;
     try {
         bootstrap orders{daemon, endpoint_.contact(), rules_,
@@ -77,6 +81,17 @@ task<> branch::start(int daemon) {
                      ? why_unstarted(fresh, how)
                      : fmt::format("the agent for {} {}", fresh.host.name, how));
     changed_.notify_all();
+}
+
+task<> branch::limit_start(int daemon) {
+    const child& fresh = children_.at(daemon);
+    for (int beat = 0; beat < tree_rules::beats_per_timeout; ++beat) {
+        co_await sleep_for(rules_.start_timeout / tree_rules::beats_per_timeout);
+        if (fresh.state != child::stage::starting) co_return;
+    }
+    lose(daemon, why_unstarted(fresh, fmt::format("has brought none in {}{}",
+                                                  format_duration(rules_.start_timeout),
+                                                  agents_.last_words(daemon))));
 }
 
 std::string branch::why_unstarted(const child& which, std::string_view how) const {
@@ -151,26 +166,18 @@ void branch::transmit(int daemon, child& to) {
     if (to.state < child::stage::attached) return;
     descent sent = std::exchange(to.unsent, {});
     sent.may_fall_silent = is_silence_expected_;
-    if (to.state == child::stage::attached) links_.notify(daemon_name(daemon), sent);
+    if (to.state == child::stage::attached) send_in_pieces(links_, daemon_name(daemon), sent);
 }
 
 task<> branch::keep_beat() {
     for (;;) {
         co_await sleep_for(rules_.beat());
         for (auto& [daemon, each] : children_) {
+            if (each.state != child::stage::attached) continue;
             transmit(daemon, each);
-            const bool is_starting =
-                each.state == child::stage::starting && agents_.is_running(daemon);
-            if (is_starting && each.silent_beats++ * rules_.beat() >= rules_.start_timeout) {
-                lose(daemon, why_unstarted(each, fmt::format("has brought none in {}{}",
-                                                             format_duration(rules_.start_timeout),
-                                                             agents_.last_words(daemon))));
-            } else if (each.state == child::stage::attached &&
-                       each.silent_beats++ >= most_silent_beats) {
-                lose(daemon,
-                     fmt::format("host {} has gone silent (the heartbeat timeout is {})",
-                                 each.host.name, format_duration(rules_.heartbeat_timeout)));
-            }
+            if (each.silent_beats++ < most_silent_beats) continue;
+            lose(daemon, fmt::format("host {} has gone silent (the heartbeat timeout is {})",
+                                     each.host.name, format_duration(rules_.heartbeat_timeout)));
         }
     }
 }

@@ -67,7 +67,6 @@ struct layout {
 /// From a parent. An empty one is a heartbeat.
 struct descent {
     static constexpr std::string_view command = "tree.down";
-    using reply = void;
 
     std::optional<layout> arrangement;
     std::vector<parcel> parcels;
@@ -77,7 +76,6 @@ struct descent {
 /// From a child. An empty one is a heartbeat.
 struct ascent {
     static constexpr std::string_view command = "tree.up";
-    using reply = void;
 
     std::vector<parcel> parcels;
     std::vector<milestone> reached;  ///< By the child and all below it.
@@ -109,7 +107,7 @@ struct tree_rules {
     std::vector<std::string> agent;
     bool is_in_slurm = false;
     std::string daemon_program;
-    std::string directory;  ///< The head's, in which agents run.
+    std::string directory;  ///< The head's, in which `agent` runs.
     duration heartbeat_timeout{};
     duration start_timeout{};
     std::vector<std::pair<std::string, std::string>> settings;  ///< Those set at the head.

@@ -2,7 +2,11 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
+
 #include <sideband/io/timers.hpp>
+
+#include "pieces.hpp"
 
 namespace sideband::launch {
 namespace {
@@ -19,14 +23,17 @@ constexpr int beats_of_patience(name parent) noexcept {
 
 uplink::uplink(oob::rpc& local, const session& own, const bootstrap& orders)
     : local_(&local),
+      first_parent_(orders.parent),
       parent_(orders.parent.who),
       below_(loop(), own, orders.rules, *this),
       exchange_(orders.number),
       tasks_(loop()) {
     oob::rpc& links = below_.links();
     links.carrier().set_contact(orders.parent);
-    links.serve<descent>(
-        [this](name from, descent arrived) { on_descent(from, std::move(arrived)); });
+    serve_in_pieces<descent>(links, [this](name from, std::optional<descent> arrived) {
+        if (arrived) on_descent(from, std::move(*arrived));
+        if (from == parent_) silent_beats_ = 0;
+    });
     links.serve<adopt_child>([this](name /*from*/, adopt_child) { silent_beats_ = 0; });
     links.serve<dismiss_child>([this](name /*from*/, dismiss_child order) {
         if (order.with_branch) below_.dismiss();
@@ -65,14 +72,24 @@ void uplink::end(result<> how) {
 }
 
 task<> uplink::attach() {
-    const result<> attached = co_await as_result(below_.links().call(parent_, attach_child{}));
-    if (!attached && edition_ == 0) end(attached);
+    // Short of the parent's limit, so that the user hears the cause from us.
+    const duration limit = below_.rules().start_timeout / 4 * 3;
+    const result<> attached =
+        co_await as_result(below_.links().call(parent_, attach_child{}, limit));
+    if (attached || edition_ != 0) co_return;
+    const std::string why =
+        attached.code() == errc::timed_out
+            ? fmt::format("no answer from {} in {}; is there a firewall?",
+                          fmt::join(first_parent_.addresses, ", "), format_duration(limit))
+            : attached.error().what();
+    end(error(attached.code(), "cannot connect back to the host that started this daemon: " + why));
 }
 
 task<> uplink::watch_parent() {
-    while (is_silence_expected_ || silent_beats_++ < beats_of_patience(parent_)) {
+    while (silent_beats_++ < beats_of_patience(parent_)) {
         co_await sleep_for(below_.rules().beat());
-        below_.links().notify(parent_, ascent{});
+        send_in_pieces(below_.links(), parent_, ascent{});
+        if (is_silence_expected_) silent_beats_ = 0;
     }
     end(error(errc::timed_out, "this host has been cut off from the launcher"));
 }
@@ -80,7 +97,6 @@ task<> uplink::watch_parent() {
 void uplink::on_descent(name from, descent arrived) {
     if (arrived.arrangement) rearrange(from, *arrived.arrangement);
     if (from != parent_) return;
-    silent_beats_ = 0;
     is_silence_expected_ = arrived.may_fall_silent;
     for (parcel& each : arrived.parcels) take(std::move(each));
     if (exchange_.owes_receipt()) held_.add(exchange_.receipt());
@@ -135,7 +151,7 @@ task<> uplink::pass_up() {
         if (!held_.is_due())
             static_cast<void>(
                 co_await as_result(with_timeout(due_.wait(), longest_wait_for_company)));
-        below_.links().notify(parent_, held_.take());
+        send_in_pieces(below_.links(), parent_, held_.take());
     }
 }
 
