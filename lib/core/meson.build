@@ -3,6 +3,7 @@ library_sources += files(
   'error.cpp',
   'log.cpp',
   'name.cpp',
+  'participant.cpp',
   'settings.cpp',
   'text.cpp',
   'text_form.cpp',

@@ -52,6 +52,18 @@ std::string as_utf8(std::string_view content) {
     return text;
 }
 
+std::string name_ranks(std::span<const int> ranks) {
+    std::string text = ranks.size() == 1 ? "rank " : "ranks ";
+    for (auto first = ranks.begin(); first != ranks.end();) {
+        auto last = std::adjacent_find(first, ranks.end(), [](int a, int b) { return b != a + 1; });
+        if (last == ranks.end()) --last;
+        text += fmt::format("{}{}", first == ranks.begin() ? "" : ", ", *first);
+        if (last != first) text += fmt::format("-{}", *last);
+        first = last + 1;
+    }
+    return text;
+}
+
 std::optional<std::string_view> find_variable(std::span<const std::string> environment,
                                               std::string_view variable) noexcept {
     for (const std::string_view entry : environment) {

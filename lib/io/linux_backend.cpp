@@ -1,5 +1,7 @@
 #include "linux_backend.hpp"
 
+#include <ctime>
+
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -8,6 +10,12 @@
 #include "linux_calls.hpp"
 
 namespace sideband::io {
+
+time_point linux_backend::coarse_now() noexcept {
+    timespec read{};
+    ::clock_gettime(CLOCK_MONOTONIC_COARSE, &read);
+    return time_point(std::chrono::seconds(read.tv_sec) + duration(read.tv_nsec));
+}
 
 void linux_backend::randomize(writable_bytes bytes) noexcept {
     while (!bytes.empty()) {

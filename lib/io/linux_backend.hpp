@@ -13,6 +13,7 @@ namespace sideband::io {
 class linux_backend : public backend {
 public:
     time_point now() noexcept override { return std::chrono::steady_clock::now() + clock_shift_; }
+    time_point coarse_now() noexcept override;
     void randomize(writable_bytes bytes) noexcept override;
     std::vector<std::string> environment() override;
     void write_log(std::string_view line) noexcept override;

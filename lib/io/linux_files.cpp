@@ -36,6 +36,17 @@ int linux_host::create_file(const std::string& path) {
     });
 }
 
+int linux_host::continue_file(const std::string& path, std::uint64_t size) {
+    std::error_code unknown;
+    if (const auto present = fs::file_size(path, unknown); !unknown && present > size) {
+        checked_call("cannot cut back " + path,
+                     [&] { return ::truncate(path.c_str(), static_cast<off_t>(size)); });
+    }
+    return checked_call("cannot open " + path, [&] {
+        return ::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    });
+}
+
 void linux_host::write_file(const std::string& path, bytes_view contents) {
     const scoped_descriptor to(create_file(path));
     while (!contents.empty()) {

@@ -38,6 +38,19 @@ void io::loop::while_torn_down(const std::function<void()>& action) {
     backend_->reopen(stopped_at);
 }
 
+void io::loop::pause() {
+    if (is_paused()) return;
+    timers_.hand_over(paused_timers_, duration::zero());
+    paused_at_ = now();
+    begin_pause();
+}
+
+void io::loop::unpause() {
+    if (!is_paused()) return;
+    paused_timers_.hand_over(timers_, now() - paused_at_);
+    end_pause();
+}
+
 void io::loop::poll() {
     memory_has_moved_ = false;
     look();

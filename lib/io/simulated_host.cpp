@@ -134,6 +134,10 @@ status simulated_host::write(file_handle to, bytes_view from) noexcept {
     return sent.error == ECONNRESET ? status{.error = EPIPE} : sent;
 }
 
+int simulated_host::continue_file(const std::string& path, std::uint64_t /*size*/) {
+    return create_file(path);
+}
+
 int simulated_host::create_file(const std::string& path) {
     throw error(errc::not_supported, "the simulator cannot stream to " + path);
 }

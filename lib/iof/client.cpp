@@ -4,6 +4,7 @@
 
 #include <sideband/iof/client.hpp>
 
+#include "marks.hpp"
 #include "sinks.hpp"
 #include "source.hpp"
 
@@ -49,7 +50,8 @@ std::uint64_t route::bytes_moved() const noexcept {
     return state_->reader ? state_->reader->bytes_moved() : state_->moved;
 }
 
-client::client(io::loop& loop, hub& centre) : loop_(&loop), hub_(&centre), tasks_(loop) {}
+client::client(io::loop& loop, hub& centre)
+    : loop_(&loop), hub_(&centre), tasks_(loop, duty::service) {}
 
 client::~client() {
     tasks_.clear();
@@ -153,13 +155,16 @@ task<> client::replay(name set, stream_set streams, int descriptor, format style
     co_await writing;
 }
 
-task<route> client::record(name set, stream_set streams, std::string directory, job_id main_job) {
+task<route> client::record(name set, stream_set streams, std::string directory, job_id main_job,
+                           bool is_restarting) {
     loop_->backend().host().make_directories(directory);
+    if (is_restarting) streams.add(rewind_stream);
     task<subscription> opening = open(output_to_sink(set, std::move(streams)));
     subscription output = co_await opening;
     auto state = std::make_shared<route_state>();
-    co_return begin(state, write_files(std::move(output), loop_->backend(), std::move(directory),
-                                       main_job == any_job ? set.job : main_job, state->moved));
+    co_return begin(
+        state, write_files(std::move(output), loop_->backend(), std::move(directory),
+                           main_job == any_job ? set.job : main_job, is_restarting, state->moved));
 }
 
 task<subscription> client::subscribe(name set, stream_set streams) {

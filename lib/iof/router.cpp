@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include <sideband/core/pack.hpp>
+
 namespace sideband::iof {
 namespace {
 
@@ -146,6 +148,22 @@ void router::end_job(job_id job) {
 
 void router::forget_job(job_id job) {
     std::erase_if(retained_, [&](const auto& each) { return each.first.job == job; });
+    marks_.erase(marks_.lower_bound({job, any_rank}),
+                 marks_.upper_bound({job, std::numeric_limits<int>::max()}));
+}
+
+output_mark router::mark_of(name who) const {
+    const auto found = marks_.find(who);
+    return found == marks_.end() ? output_mark() : found->second;
+}
+
+void router::rewind(name who, output_mark mark) {
+    marks_[who] = mark;
+    const chunk notice(who, rewind_stream, {}, pack(mark));
+    ++serial_;
+    readers_of(flow::output).for_each([&](queue& each) {
+        if (each.takes(notice)) each.add(serial_, notice);
+    });
 }
 
 task<> router::retain(name set, std::size_t bytes) {
@@ -161,6 +179,8 @@ void router::remember(const chunk& sent) {
         if (job != ended_streams_.end()) job->second.emplace(sent.source().rank, sent.stream());
         return;
     }
+    if (sent.stream() == stream::out) marks_[sent.source()].out += sent.bytes().size();
+    if (sent.stream() == stream::err) marks_[sent.source()].err += sent.bytes().size();
     for (auto& [set, kept] : retained_) {
         if (!set.contains(sent.source())) continue;
         kept.chunks.emplace_back(serial_, sent);

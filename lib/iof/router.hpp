@@ -10,6 +10,8 @@
 #include <sideband/core/list.hpp>
 #include <sideband/iof/hub.hpp>
 
+#include "marks.hpp"
+
 namespace sideband::iof {
 
 /// The hub itself, at the head. It must outlive its taps.
@@ -34,6 +36,12 @@ public:
 
     /// Lets go of what was retained for the job.
     void forget_job(job_id job);
+
+    /// How much `who` has written so far.
+    [[nodiscard]] output_mark mark_of(name who) const;
+
+    /// Counts on from `mark`, and tells those who record `who`'s output to do the same.
+    void rewind(name who, output_mark mark);
 
     /// Opens a tap without suspending.
     std::unique_ptr<tap> make_tap(const selection& wanted);
@@ -60,6 +68,7 @@ private:
     std::array<queues, 2> readers_;
     std::map<name, retention> retained_;
     std::map<job_id, std::set<std::pair<int, stream>>> ended_streams_;  ///< Of the living jobs.
+    std::map<name, output_mark> marks_;
     std::uint64_t serial_ = 0;
     condition consumed_;
 };

@@ -5,7 +5,9 @@
 #include <fmt/format.h>
 
 #include <sideband/core/operation.hpp>
+#include <sideband/core/unpack.hpp>
 
+#include "marks.hpp"
 #include "renderer.hpp"
 
 namespace sideband::iof {
@@ -42,24 +44,34 @@ task<> write_input(subscription from, io::file to, std::uint64_t& moved) {
 }
 
 task<> write_files(subscription from, io::backend& backend, std::string directory, job_id main_job,
-                   std::uint64_t& moved) {
-    using origin = std::pair<name, stream>;
-    std::map<origin, io::file> files;
+                   bool is_restarting, std::uint64_t& moved) {
+    std::map<std::pair<name, stream>, io::file> files;
+    const auto open = [&](name who, stream which, std::optional<std::uint64_t> kept) {
+        const std::string path = fmt::format(
+            "{}/{}rank-{}.{}", directory,
+            who.job == main_job ? "" : fmt::format("job-{}.", who.job), who.rank, to_string(which));
+        io::host& host = backend.host();
+        const io::file_handle opened{kept ? host.continue_file(path, *kept)
+                                          : host.create_file(path)};
+        return files.try_emplace({who, which}, backend, opened, path).first;
+    };
     for (;;) {
         const std::optional<chunk> next = co_await from.next();
         if (!next) co_return;
         const name who = next->source();
-        auto file = files.find({who, next->stream()});
-        if (file == files.end()) {
-            const std::string path =
-                fmt::format("{}/{}rank-{}.{}", directory,
-                            who.job == main_job ? "" : fmt::format("job-{}.", who.job), who.rank,
-                            to_string(next->stream()));
-            const io::file_handle created{.number = backend.host().create_file(path)};
-            file = files.try_emplace({who, next->stream()}, backend, created, path).first;
+        if (next->stream() == rewind_stream) {
+            const auto mark = unpack<output_mark>(*next);
+            open(who, stream::out, mark.out);
+            open(who, stream::err, mark.err);
+            is_restarting = false;
+            continue;
         }
-        co_await file->second.write_all(next->bytes());
         moved += next->bytes().size();
+        // The files have what the first run's set-up wrote.
+        if (is_restarting && who.job == main_job) continue;
+        auto file = files.find({who, next->stream()});
+        if (file == files.end()) file = open(who, next->stream(), std::nullopt);
+        co_await file->second.write_all(next->bytes());
         if (next->is_end()) files.erase(file);
     }
 }

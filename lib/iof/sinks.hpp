@@ -16,6 +16,6 @@ task<> write_rendered(subscription from, io::file to, format style, std::uint64_
 task<> write_input(subscription from, io::file to, std::uint64_t& moved);
 
 task<> write_files(subscription from, io::backend& backend, std::string directory, job_id main_job,
-                   std::uint64_t& moved);
+                   bool is_restarting, std::uint64_t& moved);
 
 }  // namespace sideband::iof

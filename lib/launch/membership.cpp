@@ -10,7 +10,7 @@ membership::membership(endpoint& self, const contact& daemon)
     : self_(&self),
       daemon_(daemon.who),
       rpc_(self, [this](name /*destination*/) { return daemon_; }),
-      tasks_(self.loop()) {
+      tasks_(self.loop(), duty::service) {
     self.set_contact(daemon);
     self.station().use_directory(*this);
     rpc_.serve<survey_rank>([&self](name /*head*/, survey_rank) { return oob::survey(self); });

@@ -6,7 +6,10 @@
 namespace sideband::oob {
 
 acceptor::acceptor(const identity& self, owner& to, std::vector<io::listener> listeners)
-    : self_(&self), owner_(&to), listeners_(std::move(listeners)), tasks_(*self.loop) {
+    : self_(&self),
+      owner_(&to),
+      listeners_(std::move(listeners)),
+      tasks_(*self.loop, duty::service) {
     for (io::listener& each : listeners_) tasks_.spawn(accept_from(each));
 }
 

@@ -100,6 +100,11 @@ void mailbox::unsubscribe(subscription& stream) noexcept {
     at.takers.erase(stream);
     stream.box = nullptr;
     stream.waiting.append(stream.filling);
+    held_back_.for_each([&](posting& each) {
+        if (static_cast<receive&>(each).through != &stream) return;
+        each.hook<posting>::unlink();
+        stream.waiting.push_back(each);
+    });
     while (auto* wanted = static_cast<receive*>(stream.waiting.front())) {
         fail(*wanted, error(errc::closed, "the persistent receive was closed"));
     }
@@ -130,8 +135,7 @@ void mailbox::drop(receive& wanted) noexcept {
 }
 
 /// Visits each receive that has not been matched. `visit` may end the one that it is given.
-template <class Visit>
-void mailbox::for_each_waiting(desk& at, Visit visit) {
+void mailbox::for_each_waiting(desk& at, const std::function<void(receive&)>& visit) {
     const auto visit_receive = [&](posting& each) { visit(static_cast<receive&>(each)); };
     at.takers.for_each([&](posting& each) {
         if (!static_cast<taker&>(each).persistent) return visit_receive(each);
@@ -182,6 +186,7 @@ void mailbox::fail_hopeless() noexcept {
 
 void mailbox::shut(channel on) noexcept {
     desk& at = desk_of(on);
+    if (on == channel::user) let_through();
     at.is_shut = true;
     fail_hopeless();
     while (posting* stream = at.takers.any()) unsubscribe(static_cast<subscription&>(*stream));

@@ -88,7 +88,7 @@ task<reached> reach(const identity& self, contact peer, duration patience) {
     if (door) state.addresses.insert(state.addresses.begin(), *door);
     const std::size_t count = state.addresses.size();
     state.failures.resize(count);
-    scope attempts(*self.loop);
+    scope attempts(*self.loop, duty::service);
     for (std::size_t started = 0; !state.winner && state.failed < count;) {
         if (started < count)
             attempts.spawn(try_address(self, peer.who, started++, patience, state));

@@ -33,7 +33,7 @@ remote_peer::remote_peer(switchboard& board, name id)
       seat(board.limit_for(id)),
       board_(&board),
       decoder_(board.mailbox(), in_, *this),
-      tasks_(*board.self().loop) {}
+      tasks_(*board.self().loop, duty::service) {}
 
 remote_peer::~remote_peer() { board_->mailbox().close_account(in_, endpoint_closed()); }
 

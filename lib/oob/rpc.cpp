@@ -74,8 +74,8 @@ rpc::rpc(endpoint& over, routing next_hop)
       next_hop_(std::move(next_hop)),
       anchor_(std::make_shared<rpc*>(this)),
       arrivals_(over.station(), channel::service, {any_peer, tag_of(requests)}),
-      serving_(over.loop()),
-      background_(over.loop()) {
+      serving_(over.loop(), duty::service),
+      background_(over.loop(), duty::service) {
     background_.spawn(dispatch_all());
 }
 

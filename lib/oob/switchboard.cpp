@@ -194,6 +194,15 @@ void switchboard::for_each_send(const std::function<void(name, const outgoing&)>
     for (const auto& [id, each] : peers_) visit_peer(*each);
 }
 
+std::vector<name> switchboard::correspondents() const {
+    std::vector<name> found;
+    if (loopback_) found.push_back(self_.id());
+    for (const auto& [id, each] : peers_) {
+        if (each->has_session() || each->out().has_unfinished()) found.push_back(id);
+    }
+    return found;
+}
+
 std::size_t switchboard::connections() const noexcept {
     return static_cast<std::size_t>(
         std::ranges::count_if(peers_, [](auto& each) { return each.second->is_connected(); }));

@@ -34,6 +34,7 @@ public:
     void set_contact(const sideband::contact& peer) override;
     task<duration> ping(sideband::contact peer) override;
     void for_each_send(const std::function<void(name, const outgoing&)>& visit) const override;
+    [[nodiscard]] std::vector<name> correspondents() const override;
     task<> flush() override;
     task<> close() override;
     [[nodiscard]] std::size_t connections() const noexcept override;

@@ -69,6 +69,10 @@ task<collective_client::tables> collective_client::take_part(arrive_request requ
     co_return opened;
 }
 
+bool collective_client::is_busy() const noexcept {
+    return std::ranges::any_of(sequences_, [](auto& each) { return each.second.turn.is_held(); });
+}
+
 /// A rank that stays away does no harm: the others tire of it, and go to the server too.
 board* collective_client::board_for(const arrive_request& request, const sequence& ours) {
     if (request.members.is_subset() || ours.succeeded + 1 != request.number) return nullptr;

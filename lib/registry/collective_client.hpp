@@ -30,6 +30,9 @@ public:
     /// `known` are not sent or mapped again.
     task<tables> take_part(arrive_request request, const tables* known = nullptr);
 
+    /// Whether some task is in a collective.
+    [[nodiscard]] bool is_busy() const noexcept;
+
 private:
     struct sequence {
         std::uint64_t entered = 0;

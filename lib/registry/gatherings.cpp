@@ -4,20 +4,13 @@
 
 #include <fmt/format.h>
 
+#include <sideband/core/text.hpp>
+
 namespace sideband::registry {
 
 std::string to_string(const collective_wait& waiting) {
-    const std::vector<int>& ranks = waiting.missing;
-    std::string text = fmt::format("{} {}, which lacks rank{} ", waiting.kind, waiting.number,
-                                   ranks.size() == 1 ? "" : "s");
-    for (auto first = ranks.begin(); first != ranks.end();) {
-        auto last = std::adjacent_find(first, ranks.end(), [](int a, int b) { return b != a + 1; });
-        if (last == ranks.end()) --last;
-        text += fmt::format("{}{}", first == ranks.begin() ? "" : ", ", *first);
-        if (last != first) text += fmt::format("-{}", *last);
-        first = last + 1;
-    }
-    return text;
+    return fmt::format("{} {}, which lacks {}", waiting.kind, waiting.number,
+                       detail::name_ranks(waiting.missing));
 }
 
 std::shared_ptr<gatherings::gathering> gatherings::open(const collective_id& id) {

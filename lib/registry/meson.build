@@ -11,6 +11,7 @@ library_sources += files(
   'modex_client.cpp',
   'participant.cpp',
   'server.cpp',
+  'snapshot.cpp',
   'store.cpp',
   'store_service.cpp',
   'table.cpp',

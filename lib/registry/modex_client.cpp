@@ -39,7 +39,8 @@ task<shared_bytes> modex_watch::next() {
 
 namespace registry {
 
-modex_client::modex_client(server_link to) noexcept : link_(to), tasks_(self().loop()) {}
+modex_client::modex_client(server_link to) noexcept
+    : link_(to), tasks_(self().loop(), duty::service) {}
 
 void modex_client::publish(const modex_key& key, buffer bytes) {
     check_word(key.spelling(), "a key");

@@ -30,6 +30,9 @@ public:
     /// Sends the puts that have not been sent.
     void commit();
 
+    /// Learns of a put that the server has already, unless this process has made one of that key.
+    void remember(const std::string& key, buffer bytes) { own_.try_emplace(key, std::move(bytes)); }
+
 private:
     struct versioned {
         shared_bytes bytes;

@@ -14,7 +14,8 @@ std::unique_ptr<participant> make_lone_participant(endpoint& self) {
     const auto own = std::make_shared<own_server>(self);
     own->serving.begin_job(self.id().job, 1);
     own->serving.on_join(self.contact());
-    return std::make_unique<participant>(server_link{&own->rpc, self.id()}, self.id(), "", own);
+    return std::make_unique<participant>(server_link{&own->rpc, self.id()}, self.id(), "",
+                                         std::shared_ptr<server>(own, &own->serving));
 }
 
 }  // namespace sideband::registry

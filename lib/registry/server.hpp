@@ -35,6 +35,12 @@ public:
 
     [[nodiscard]] std::map<int, collective_wait> waits_in(job_id job) const;
 
+    /// For a snapshot: the job's modex, and every segment but those of other jobs.
+    [[nodiscard]] buffer save(job_id job) const;
+
+    /// What the job has put in the modex since it started wins. Gives the rest, by rank.
+    std::map<int, std::vector<modex_put>> restore(job_id job, bytes_view saved);
+
 private:
     struct job_record {
         job_record(job_id id, int count, table_shelf& shelf, const announcer& announce)
@@ -50,6 +56,7 @@ private:
     };
 
     [[nodiscard]] std::shared_ptr<job_record> job_of(name process) const;
+    [[nodiscard]] std::vector<std::string> segments_for(job_id job) const;
     void advance(name rank, job_record::stage to);
     entry publish(name rank, std::string_view key, value given);
     void commit(name rank, const commit_request& request);

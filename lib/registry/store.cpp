@@ -100,6 +100,10 @@ void store::evaluate(segment_state& in, trigger_state& state) {
     const bool held = std::exchange(state.holds, holds(*state.condition, in.entries));
     if (held || !state.holds || (state.fired != 0 && !state.condition->repeats)) return;
     ++state.fired;
+    tell_listeners(in, state);
+}
+
+void store::tell_listeners(segment_state& in, const trigger_state& state) {
     for (const id_type id : state.listeners) {
         in.observers.at(id)->on_fired(state.fired);
         wake(in, *in.observers.at(id));

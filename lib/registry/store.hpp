@@ -50,6 +50,17 @@ public:
         bool is_awake_ = false;
     };
 
+    /// As they are in a snapshot.
+    struct saved_trigger {
+        std::string called;
+        trigger condition;
+        std::uint64_t fired = 0;
+    };
+    struct saved_segment {
+        std::vector<entry> entries;
+        std::vector<saved_trigger> triggers;
+    };
+
     explicit store(std::size_t limit_bytes) noexcept : totals_{limit_bytes} {}
     store(store&&) = delete;
     ~store();
@@ -74,6 +85,14 @@ public:
     void remove_trigger(const std::string& segment, const std::string& trigger_name);
 
     void drop(const std::string& segment, name who);
+
+    /// Every segment that has an entry or a trigger.
+    [[nodiscard]] std::vector<std::string> segments_in_use() const;
+    [[nodiscard]] saved_segment save(const std::string& segment) const;
+
+    /// Makes it as it was saved, in one change. Entries that were not saved stay, unless `writers`
+    /// wrote them. Versions go on rising, and a trigger has fired at least as often as it had.
+    void restore(const std::string& segment, saved_segment saved, name writers);
 
     [[nodiscard]] std::size_t bytes() const noexcept { return totals_.bytes; }
     [[nodiscard]] std::size_t observers_of(const std::string& segment) const;
@@ -100,6 +119,7 @@ private:
     static void announce(segment_state& in, const std::vector<event>& changes);
     static void wake(segment_state& in, observer& sleeper);
     static void evaluate(segment_state& in, trigger_state& state);
+    static void tell_listeners(segment_state& in, const trigger_state& state);
     void forget(observer& gone);
     void tidy(const std::string& segment,
               const std::optional<std::string>& trigger_name = std::nullopt);

@@ -20,7 +20,7 @@ task<std::tuple<value_or_unit<value_of<Works>>...>> run_all(
     std::index_sequence<Index...> /*unused*/, Works... works) {
     fiber* const self = co_await this_fiber();
     std::tuple<slot_for<Works>...> slots;
-    scope children(self->scheduler());
+    scope children(*self);
     (children.spawn(store(works, std::get<Index>(slots))), ...);
     co_await children.join();
     co_return std::tuple<value_or_unit<value_of<Works>>...>(stored(std::get<Index>(slots))...);
@@ -31,7 +31,7 @@ task<std::conditional_t<std::is_void_v<Value>, void, std::vector<value_or_unit<V
     Vector works) {
     fiber* const self = co_await this_fiber();
     std::vector<slot_for<value_of<Vector>>> slots(works.size());
-    scope children(self->scheduler());
+    scope children(*self);
     for (std::size_t i = 0; i < works.size(); ++i) children.spawn(store(works[i], slots[i]));
     co_await children.join();
     if constexpr (!std::is_void_v<Value>) {
@@ -63,7 +63,7 @@ task<std::tuple<result<value_of<Works>>...>> run_race(std::index_sequence<Index.
     fiber* const self = co_await this_fiber();
     std::tuple<std::optional<result<value_of<Works>>>...> slots;
     race_record record;
-    scope contenders(self->scheduler());
+    scope contenders(*self);
     (contenders.spawn(contend<Works>(works, std::get<Index>(slots), record, contenders)), ...);
     co_await contenders.join();
     if (!record.succeeded) throw stored(record.first_failure);

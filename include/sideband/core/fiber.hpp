@@ -1,6 +1,7 @@
 #pragma once
 
 #include <coroutine>
+#include <cstdint>
 #include <utility>
 
 #include <sideband/core/scheduler.hpp>
@@ -33,6 +34,7 @@ public:
 
     inline void aim_at(fiber& target) noexcept;
     inline void wake() noexcept;
+    [[nodiscard]] bool is_aimed() const noexcept { return target_ != nullptr; }
 
 private:
     friend fiber;
@@ -50,6 +52,10 @@ class fiber : public runnable {
 public:
     [[nodiscard]] sideband::scheduler& scheduler() const noexcept { return *scheduler_; }
     [[nodiscard]] bool cancelled() const noexcept { return cancelled_; }
+    [[nodiscard]] sideband::duty duty() const noexcept { return duty_; }
+    [[nodiscard]] bool is_application() const noexcept final {
+        return duty_ == sideband::duty::application;
+    }
 
     /// Permanent: the present wait is cancelled, and every later one fails at once.
     void cancel() noexcept {
@@ -85,6 +91,10 @@ public:
     }
 
     void run() noexcept final {
+        // One that began during the pause was begun by something that must get on.
+        if (scheduler_->is_paused() && is_application() && born_in_ != scheduler_->era())
+            [[unlikely]]
+            return scheduler_->set_aside(*this);
         state_ = state::running;
         while (state_ == state::running) next_.resume();
         if (state_ == state::ended) ended();
@@ -97,8 +107,10 @@ protected:
         if (waker_ != nullptr) waker_->release();
     }
 
-    void bind(sideband::scheduler& to, std::coroutine_handle<> root) noexcept {
+    void bind(sideband::scheduler& to, std::coroutine_handle<> root, sideband::duty as) noexcept {
         scheduler_ = &to;
+        duty_ = as;
+        born_in_ = to.era();
         next_ = root;
     }
 
@@ -118,6 +130,8 @@ private:
     waker* waker_ = nullptr;
     state state_ = state::parked;
     bool cancelled_ = false;
+    sideband::duty duty_ = sideband::duty::application;
+    std::uint32_t born_in_ = 0;
 };
 
 inline void waker::aim_at(fiber& target) noexcept {

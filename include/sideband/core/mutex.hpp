@@ -26,6 +26,8 @@ public:
         co_return guard(this);
     }
 
+    [[nodiscard]] bool is_held() const noexcept { return is_held_; }
+
 private:
     bool is_held_ = false;
     condition turn_;

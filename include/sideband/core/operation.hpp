@@ -53,6 +53,11 @@ public:
     /// Null unless it has failed.
     [[nodiscard]] const error* failure() const noexcept { return failure_.get(); }
 
+    [[nodiscard]] bool is_awaited() const noexcept { return waiter_.is_aimed(); }
+
+    /// Takes back a success that nobody has been told of.
+    void reopen() noexcept { ended_ = false; }
+
     void succeed() noexcept {
         ended_ = true;
         waiter_.wake();
@@ -156,7 +161,7 @@ private:
         explicit child(task<T> root) noexcept : work(std::move(root)) {}
 
         bool start(fiber& owner) {
-            bind(owner.scheduler(), work.attach(*this));
+            bind(owner.scheduler(), work.attach(*this), owner.duty());
             run();
             if (!has_ended()) parent.aim_at(owner);
             return has_ended();

@@ -6,10 +6,16 @@
 
 namespace sideband {
 
+/// Whose work a task does. While a rank is parked for a checkpoint, only services run.
+enum class duty : std::uint8_t { application, service };
+
 /// Work that a scheduler can queue. Destroying it takes it off the queue.
 class runnable : public detail::hook<runnable> {
 public:
     virtual void run() noexcept = 0;
+
+    /// Whether it is a task of the application.
+    [[nodiscard]] virtual bool is_application() const noexcept { return false; }
 
 protected:
     runnable() = default;
@@ -46,6 +52,19 @@ public:
 
     [[nodiscard]] bool has_work() const noexcept { return !ready_.empty() || !next_turn_.empty(); }
 
+    /// Whether some task of the application has been woken and has yet to run.
+    [[nodiscard]] bool has_application_work() const noexcept {
+        const auto test = [](const runnable& each) { return each.is_application(); };
+        return ready_.any_of(test) || last_.any_of(test) || next_turn_.any_of(test);
+    }
+
+    /// Counts each beginning and each end of a pause, so it is odd during one.
+    [[nodiscard]] std::uint32_t era() const noexcept { return era_; }
+    [[nodiscard]] bool is_paused() const noexcept { return era_ % 2 != 0; }
+
+    /// Keeps `work`, which is in no queue, until the pause ends.
+    void set_aside(runnable& work) noexcept { set_aside_.push_back(work); }
+
     /// How many pieces of work have been run, counting the present one.
     [[nodiscard]] std::uint64_t runs() const noexcept { return runs_; }
 
@@ -61,9 +80,14 @@ protected:
         ready_.append(next_turn_);
         // Whatever was queued when the slice ran out still runs, so that nothing can starve.
         while (!ready_.empty() && !charge()) run(*ready_.pop_front());
-        queue last;
-        last.append(ready_);
-        while (runnable* work = last.pop_front()) run(*work);
+        last_.append(ready_);
+        while (runnable* work = last_.pop_front()) run(*work);
+    }
+
+    void begin_pause() noexcept { ++era_; }
+    void end_pause() noexcept {
+        ++era_;
+        ready_.append(set_aside_);
     }
 
 private:
@@ -81,6 +105,9 @@ private:
     std::uint64_t runs_ = 1;
     int steps_until_check_ = steps_per_check;
     bool turn_over_ = false;
+    std::uint32_t era_ = 0;
+    queue last_;  ///< What is left of a turn that is over.
+    queue set_aside_;
 };
 
 }  // namespace sideband

@@ -48,7 +48,9 @@ public:
         scope* scope_;
     };
 
-    explicit scope(scheduler& on) noexcept : scheduler_(&on) {}
+    explicit scope(scheduler& on, duty as = duty::application) noexcept
+        : scheduler_(&on), duty_(as) {}
+    explicit scope(const fiber& parent) noexcept : scope(parent.scheduler(), parent.duty()) {}
     scope(scope&&) = delete;
 
     ~scope() { clear(); }
@@ -83,7 +85,7 @@ public:
 private:
     struct child final : fiber, detail::hook<child> {
         child(scope& owner, task<> root) noexcept : parent(&owner), work(std::move(root)) {
-            bind(*owner.scheduler_, work.attach(*this));
+            bind(*owner.scheduler_, work.attach(*this), owner.duty_);
         }
 
         void ended() noexcept override { parent->retire(this); }
@@ -111,6 +113,7 @@ private:
     }
 
     scheduler* scheduler_;
+    duty duty_;
     detail::list<child, child> children_;
     waker joining_;
     std::exception_ptr failure_;
@@ -144,7 +147,7 @@ std::invoke_result_t<Body&, scope&> run_scope(Body body) {
     fiber* const self = co_await this_fiber();
     std::optional<value_or_unit<value>> slot;
     std::optional<task<value>> work;
-    scope children(self->scheduler());
+    scope children(*self);
     children.spawn(store(work.emplace(body(children)), slot));
     co_await children.join();
     if constexpr (!std::is_void_v<value>) co_return stored(slot);

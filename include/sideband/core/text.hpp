@@ -27,6 +27,9 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 /// `invalid_argument` if it is not text.
 std::string as_utf8(std::string_view content);
 
+/// Such as "rank 3" or "ranks 1, 4-7". They must be in order.
+std::string name_ranks(std::span<const int> ranks);
+
 /// The value of `variable` among `NAME=VALUE` strings.
 std::optional<std::string_view> find_variable(std::span<const std::string> environment,
                                               std::string_view variable) noexcept;

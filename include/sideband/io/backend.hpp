@@ -35,6 +35,9 @@ public:
 
     virtual time_point now() noexcept = 0;
 
+    /// Far cheaper to read, but it moves only every few milliseconds.
+    virtual time_point coarse_now() noexcept { return now(); }
+
     /// Good enough for keys, except in the simulator.
     virtual void randomize(writable_bytes bytes) noexcept = 0;
 

@@ -47,6 +47,14 @@ public:
     void set_crowded(bool is_so) noexcept { is_crowded_ = is_so; }
     [[nodiscard]] bool is_crowded() const noexcept { return is_crowded_; }
 
+    /// Makes the application's tasks, and their sleeps and timeouts, stand still until `unpause`.
+    /// Tasks that begin meanwhile run. Each does nothing if that is so already.
+    void pause();
+    void unpause();
+
+    /// Whether some task of the application is in `sleep_for` or `sleep_until`.
+    [[nodiscard]] bool has_sleeper() const noexcept { return timers_.has(timer::purpose::sleep); }
+
     void start(timer& target, time_point deadline) { timers_.start(target, deadline); }
     void start(watch& target) noexcept { watches_.add(target); }
     void start(poller& target) noexcept {
@@ -64,7 +72,7 @@ private:
     template <class T>
     struct root_fiber final : fiber {
         root_fiber(loop& on, task<T> root) noexcept : work(std::move(root)) {
-            bind(on, work.attach(*this));
+            bind(on, work.attach(*this), sideband::duty::application);
             wake();
         }
 
@@ -98,6 +106,8 @@ private:
     time_point turn_began_;
     bool memory_has_moved_ = false;
     bool is_crowded_ = false;
+    timer_queue paused_timers_;
+    time_point paused_at_;
 };
 
 }  // namespace sideband::io

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <tuple>
@@ -14,6 +15,9 @@ class timer_queue;
 /// A call at a set time, between turns. Destroying the timer stops it.
 class timer {
 public:
+    /// The application's timers stand still while its tasks do.
+    enum class purpose : std::uint8_t { service, timeout, sleep };
+
     [[nodiscard]] bool running() const noexcept { return queue_ != nullptr; }
     inline void stop() noexcept;
 
@@ -23,13 +27,16 @@ protected:
     timer(timer&& /*stopped*/) noexcept {}
     ~timer() { stop(); }
 
+    void set_purpose(purpose is_for) noexcept { purpose_ = is_for; }
+
 private:
     friend timer_queue;
 
     virtual void expire() noexcept = 0;
 
     timer_queue* queue_ = nullptr;
-    std::size_t position_ = 0;
+    std::uint32_t position_ = 0;
+    purpose purpose_ = purpose::service;
 };
 
 /// A binary heap whose timers know their place in it, so that stopping one frees its room at once.
@@ -58,6 +65,21 @@ public:
             timer& due = *heap_.front().target;
             remove(due);
             due.expire();
+        }
+    }
+
+    [[nodiscard]] bool has(timer::purpose sought) const noexcept {
+        return std::any_of(heap_.begin(), heap_.end(),
+                           [&](const entry& each) { return each.target->purpose_ == sought; });
+    }
+
+    /// Moves the application's timers to `other`, each later by `delay`.
+    void hand_over(timer_queue& other, duration delay) {
+        std::vector<entry> all = heap_;
+        std::sort(all.begin(), all.end());
+        for (const entry& each : all) {
+            if (each.target->purpose_ != timer::purpose::service)
+                other.start(*each.target, later_by(each.deadline, delay));
         }
     }
 
@@ -95,7 +117,7 @@ private:
 
     void place(std::size_t at, entry item) noexcept {
         heap_[at] = item;
-        item.target->position_ = at;
+        item.target->position_ = static_cast<std::uint32_t>(at);
     }
 
     std::vector<entry> heap_;

@@ -16,6 +16,11 @@ class [[nodiscard]] sleep_operation final : public operation<sleep_operation>,
 public:
     sleep_operation(duration span, time_point limit) noexcept : span_(span), limit_(limit) {}
 
+    bool begin(fiber& owner) {
+        if (owner.is_application()) set_purpose(purpose::sleep);
+        return operation::begin(owner);
+    }
+
     void start(scheduler& on) {
         io::loop& loop = io::loop::of(on);
         loop.start(*this, std::min(later_by(loop.now(), span_), limit_));
@@ -43,6 +48,7 @@ public:
 
     bool begin(fiber& owner) {
         io::loop& loop = io::loop::of(owner.scheduler());
+        if (owner.is_application()) set_purpose(purpose::timeout);
         // A task may compute before it first suspends, and that counts.
         constexpr bool runs_code = std::is_same_v<Work, task<value_of<Work>>>;
         if (runs_code) loop.start(*this, later_by(loop.now(), limit_));

@@ -15,7 +15,7 @@
 
 namespace sideband::iof {
 
-/// Numbers from 3 up are the user's: `stream{7}`.
+/// Numbers from 3 up, but for the very last, are the user's: `stream{7}`.
 enum class stream : std::uint32_t { in = 0, out = 1, err = 2 };
 
 /// "stdin", "stdout", "stderr" or the number.
@@ -28,6 +28,8 @@ public:
 
     template <std::same_as<stream>... More>
     explicit(false) stream_set(stream first, More... more) : members_{first, more...} {}
+
+    void add(stream which) { members_.push_back(which); }
 
     [[nodiscard]] bool contains(stream which) const noexcept {
         return std::find(members_.begin(), members_.end(), which) != members_.end();

@@ -67,9 +67,10 @@ public:
     task<> replay(name set, stream_set streams, int descriptor, format style = format());
 
     /// Writes each process's streams, byte for byte, to files such as `DIRECTORY/rank-0.stdout`.
-    /// Those of a job other than `main_job` have `job-N.` in front.
+    /// Those of a job other than `main_job` have `job-N.` in front. If that job `is_restarting`,
+    /// its files are left alone until it has been restored, and then cut back to the snapshot.
     task<route> record(name set, stream_set streams, std::string directory,
-                       job_id main_job = any_job);
+                       job_id main_job = any_job, bool is_restarting = false);
 
     task<subscription> subscribe(name set, stream_set streams);
 

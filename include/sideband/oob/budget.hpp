@@ -89,8 +89,12 @@ public:
         if (found->second == 0) by_topic_.erase(found);
     }
 
+    /// Admits any message while no more than `bytes` would then be held, whatever the limit.
+    void set_overdraft(std::size_t bytes) noexcept { overdraft_ = bytes; }
+
     [[nodiscard]] bool admits(topic subject, std::size_t cost) const noexcept {
-        return cost <= free() && held_by(subject) + cost <= share(free() - cost);
+        return held_ + cost <= overdraft_ ||
+               (cost <= free() && held_by(subject) + cost <= share(free() - cost));
     }
 
     [[nodiscard]] bool is_crowded(topic subject) const noexcept {
@@ -123,6 +127,7 @@ private:
     std::size_t promised_ = 0;
     std::size_t windows_ = 0;
     std::size_t accounts_ = 0;
+    std::size_t overdraft_ = 0;
     std::unordered_map<topic, std::size_t> by_topic_;
 };
 

@@ -96,6 +96,7 @@ public:
     recv_request post_recv(name from, tag_filter label, Memory&& memory) {
         auto state = station_->receives().make(oob::channel::user, oob::pattern(from, label),
                                                std::forward<Memory>(memory));
+        station_->mailbox().enlist(*state);
         station_->post(*state);
         return recv_request(std::move(state));
     }

@@ -81,6 +81,17 @@ private:
     void drop() noexcept;
 };
 
+/// A receive that outlives the call that began it. It is listed until its outcome is taken, since
+/// until then a checkpoint must save its message.
+struct posted_receive : receive, detail::hook<posted_receive> {
+    using receive::receive;
+
+    [[nodiscard]] envelope take_envelope() noexcept {
+        hook<posted_receive>::unlink();
+        return got;
+    }
+};
+
 /// A receive that stays posted, and keeps what it takes until it is asked for it.
 struct subscription : taker {
     subscription(channel where, pattern accepted) noexcept : taker(where, accepted, true) {}

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <vector>
 
 #include <sideband/core/condition.hpp>
 #include <sideband/oob/incoming.hpp>
@@ -76,6 +77,28 @@ public:
                 const std::function<void(const arrival&)>& unreceived);
 
     [[nodiscard]] std::size_t held_bytes() const noexcept { return budget_.held(); }
+
+    // For checkpoints, which concern only the user's channel.
+
+    void enlist(posted_receive& begun) noexcept { posted_.push_back(begun); }
+
+    /// Shows each receive and peek for which a task is suspended.
+    void for_each_awaited(const std::function<void(const pattern&)>& visit);
+
+    /// The receives that wait now take nothing until `let_through`. Later ones are not affected.
+    void hold_back() noexcept;
+
+    /// Matches what has come since `hold_back`, as it would have been matched then.
+    void let_through() noexcept;
+
+    /// Lets in messages beyond the budget, until this many times the budget is held. 0 ends that.
+    void set_overdraft(std::size_t budgets);
+
+    /// Every message that has not been handed to the application. None may be arriving.
+    buffer save_unreceived();
+
+    /// Drops those, and puts saved ones in their place. Receives must be held back.
+    void restore_unreceived(bytes_view saved);
 
     // For transports that leave frames undecoded.
 
@@ -329,8 +352,7 @@ private:
     void alert(const arrival& record);
     void fail(receive& wanted, const error& cause) noexcept;
     void cancel(receive& wanted) noexcept;
-    template <class Visit>
-    void for_each_waiting(desk& at, Visit visit);
+    static void for_each_waiting(desk& at, const std::function<void(receive&)>& visit);
     static void fail_too_small(const envelope& heading, receive& wanted);
 
     // lib/oob/mailbox_transfers.cpp: messages that arrive in pieces.
@@ -341,6 +363,10 @@ private:
     receive* take_taker(transfer& part) noexcept;
     void start_over(receive& wanted);
     void take_in(transfer& part);
+
+    // lib/oob/mailbox_snapshot.cpp
+    std::vector<arrival*> unreceived_after(std::uint64_t sequence);
+    void drop_unreceived();
 
     // lib/oob/mailbox_flow.cpp: what senders are told.
     void grant_credit(sender& from);
@@ -362,6 +388,9 @@ private:
     detail::list<transfer, transfer> offers_;  ///< Those that wait for room.
     detail::list<sender, sender> throttled_;   ///< Those that are paused or short of credit.
     std::size_t freed_since_relief_ = 0;
+    detail::list<posted_receive, posted_receive> posted_;
+    detail::list<posting, posting> held_back_;
+    std::optional<std::uint64_t> held_since_;  ///< The number of the last arrival before that.
 };
 
 }  // namespace sideband::oob

@@ -38,7 +38,7 @@ public:
             if constexpr (std::is_void_v<T>) {
                 return {};
             } else {
-                return state_->got;
+                return state_->take_envelope();
             }
         }
 
@@ -77,6 +77,6 @@ private:
 }  // namespace oob
 
 using send_request = oob::request<oob::outgoing, void>;
-using recv_request = oob::request<oob::receive, envelope>;
+using recv_request = oob::request<oob::posted_receive, envelope>;
 
 }  // namespace sideband

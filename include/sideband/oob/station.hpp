@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include <sideband/core/task.hpp>
 #include <sideband/core/time.hpp>
@@ -29,7 +30,7 @@ public:
 
     /// For those that are posted.
     [[nodiscard]] pool<outgoing>& sends() noexcept { return sends_; }
-    [[nodiscard]] pool<receive>& receives() noexcept { return receives_; }
+    [[nodiscard]] pool<posted_receive>& receives() noexcept { return receives_; }
 
     /// The peer that `message` should be given to; or null, having failed it.
     peer* route(name to, outgoing& message) {
@@ -71,6 +72,9 @@ public:
     /// Calls `visit(peer, message)` for each send that has not ended.
     virtual void for_each_send(const std::function<void(name, const outgoing&)>& visit) const = 0;
 
+    /// The processes to which a message may have been sent, this one too.
+    [[nodiscard]] virtual std::vector<name> correspondents() const = 0;
+
     /// As `endpoint` describes them.
     [[nodiscard]] virtual const sideband::contact& contact() const noexcept = 0;
     virtual void set_contact(const sideband::contact& peer) = 0;
@@ -102,7 +106,7 @@ private:
     oob::roster roster_;
     oob::mailbox mailbox_;
     pool<outgoing> sends_;
-    pool<receive> receives_;
+    pool<posted_receive> receives_;
     job_id last_watched_ = runtime_job;
 };
 
