@@ -6,6 +6,7 @@
 #include <sideband/io/signals.hpp>
 #include <sideband/launch/daemon.hpp>
 
+#include "cr/launched_job.hpp"
 #include "launch/remote_daemon.hpp"
 
 namespace sideband::launch {
@@ -19,7 +20,7 @@ task<> await_order_to_end(io::signal_stream& signals) {
 task<> serve_until_signalled(io::loop& loop, bootstrap orders) {
     static constexpr std::array watched{SIGTERM, SIGINT, SIGHUP, SIGPIPE};
     io::signal_stream signals(loop, watched);
-    task<> serving = serve_as_daemon(loop, std::move(orders));
+    task<> serving = serve_as_daemon(loop, std::move(orders), cr::serve_directory_checks);
     co_await race(std::move(serving), await_order_to_end(signals));
 }
 

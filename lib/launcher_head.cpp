@@ -1,5 +1,7 @@
 #include <sideband/launcher.hpp>
 
+#include "cr/coordinator.hpp"
+#include "cr/launched_job.hpp"
 #include "iof/remote_hub.hpp"
 #include "launch/access.hpp"
 #include "launch/daemon.hpp"
@@ -27,7 +29,9 @@ public:
           router_([this](name set) { return cluster_.collect_output(set); }),
           streams_(loop, router_),
           daemon_({&rpc_, &streams_, session_.directory}),
-          head_({&rpc_, &router_, &registry_, &cluster_}) {
+          head_({&rpc_, &router_, &registry_, &cluster_}),
+          checkpoints_(rpc_, registry_,
+                       [this](job_id id) { return cr::make_launched_job(head_, id, streams_); }) {
         iof::serve_hub(rpc_, router_, [this](name set) { return streams_.drain_sources(set); });
     }
 
@@ -47,6 +51,7 @@ private:
     iof::client streams_;
     launch::daemon daemon_;
     launch::head head_;
+    cr::coordinator checkpoints_;
 };
 
 }  // namespace

@@ -1,14 +1,17 @@
 library_sources = files(
   'launcher.cpp',
+  'launcher_cr.cpp',
   'launcher_daemon.cpp',
   'launcher_head.cpp',
   'launcher_tool.cpp',
   'node.cpp',
+  'node_cr.cpp',
   'node_registry.cpp',
 )
 foreach layer : ['core', 'io', 'oob', 'registry', 'iof', 'launch', 'launch/hosts', 'launch/rendezvous']
   subdir(layer)
 endforeach
+subdir('cr')
 subdir('cr/store')
 
 public_headers = include_directories('../include')

@@ -63,6 +63,8 @@ task<int> live(io::loop& loop, const rendezvous* way, const std::function<task<i
     std::optional<int> status;
     try {
         status = co_await body(*self);
+    } catch (const cr::already_finished&) {
+        status = 0;
     } catch (const std::exception& failure) {
         complain(who, failure.what());
     }
@@ -130,6 +132,7 @@ launcher& node::launcher() {
 iof::client& node::iof() { return launcher().iof(); }
 
 task<> node::leave(bool failing) {
+    if (cr_) co_await cr_->leave();
     if (participant_) participant_->modex.commit();
     if (failing && membership_) co_await membership_->plead();
     result<> flushed;

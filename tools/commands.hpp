@@ -14,6 +14,7 @@ namespace sideband::command {
 /// Each gives the exit status.
 task<int> run(io::loop& loop, run_options chosen);
 task<int> inspect(io::loop& loop, tool_options chosen);
+task<int> checkpoint(io::loop& loop, checkpoint_options chosen);
 task<int> use_registry(io::loop& loop, registry_options chosen);
 
 struct found_job {
@@ -23,6 +24,8 @@ struct found_job {
 
 /// `given` is `PID.JOB`, or `PID` for a launcher's first job, or empty for the obvious one.
 task<found_job> choose_job(io::loop& loop, std::string given);
+
+inline constexpr std::string_view clear_line = "\r\033[K";
 
 /// Writes without blocking the loop, and fails if it cannot.
 task<> print(io::loop& loop, int descriptor, std::string text);

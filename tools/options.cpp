@@ -13,18 +13,10 @@
 #include <sideband/core/text.hpp>
 #include <sideband/io/signals.hpp>
 
+#include "option_values.hpp"
+
 namespace sideband::command {
 namespace {
-
-using text = const std::string&;
-
-[[noreturn]] void refuse(const std::string& why) { throw error(errc::invalid_argument, why); }
-
-int parse_rank(text given) {
-    const int rank = text_form<int>::parse(given);
-    if (rank < 0) refuse("a rank cannot be negative");
-    return rank;
-}
 
 /// Reads "all", "none" or a list such as "0,4-7".
 std::function<bool(name)> parse_ranks(text given) {
@@ -49,12 +41,6 @@ std::pair<std::string, std::string> parse_variable(text given) {
     refuse("it is not set here; give NAME=VALUE");
 }
 
-int parse_count(text given) {
-    const int count = text_form<int>::parse(given);
-    if (count < 1) refuse("the least is 1");
-    return count;
-}
-
 /// Splits at blanks that are outside quotes. Nothing else is special.
 std::vector<std::string> parse_words(text given) {
     std::vector<std::string> words;
@@ -72,27 +58,6 @@ std::vector<std::string> parse_words(text given) {
     if (quote != 0) refuse("a quote is not closed");
     if (words.empty() || words[0].empty()) refuse("it names no program");
     return words;
-}
-
-/// An option whose each value is given to `take`, which may throw an `error`.
-CLI::Option* add_value(CLI::App& to, text names, text kind, text help,
-                       const std::function<void(text)>& take) {
-    const auto take_each = [take, names](const CLI::results_t& values) {
-        for (text value : values) {
-            try {
-                // Most likely a shell variable that was not set.
-                if (value.empty()) refuse("it is empty");
-                take(value);
-            } catch (const error& problem) {
-                throw CLI::ValidationError(
-                    fmt::format("bad value '{}' for {}: {}", value, names, problem.what()));
-            }
-        }
-        return true;
-    };
-    return to.add_option(names, take_each, help)
-        ->type_name(kind)
-        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
 }
 
 void add_style_options(CLI::App& to, iof::format& style) {
@@ -140,20 +105,10 @@ void add_host_options(CLI::App& run, run_options& chosen) {
     run.add_flag("--plaintext", chosen.plaintext, "Do not encrypt the links between hosts");
 }
 
-CLI::App& add_run(CLI::App& app, run_options& chosen) {
-    CLI::App& run =
-        *app.add_subcommand("run", "Start a job: sideband run [OPTIONS] [--] PROGRAM [ARGUMENTS]");
+/// Those that `run` and `restart` share.
+void add_job_options(CLI::App& run, run_options& chosen) {
     job_spec& spec = chosen.spec;
     spec.input_rank = 0;
-    auto* count =
-        add_value(run, "-n", "N", "The number of ranks (one for each slot, or with no hosts 1)",
-                  [&](text given) {
-                      chosen.defaults.count = text_form<int>::parse(given);
-                      chosen.has_count = true;
-                  });
-    add_value(run, "--job", "FILE", "Take the programs from a JSON file", [&](text given) {
-        chosen.job_file = given;
-    })->excludes(count);
     add_host_options(run, chosen);
     add_value(run, "-x", "NAME[=VALUE]", "Set a variable in each rank; they inherit the rest",
               [&](text given) { chosen.defaults.variables.push_back(parse_variable(given)); });
@@ -182,7 +137,29 @@ CLI::App& add_run(CLI::App& app, run_options& chosen) {
     add_value(run, "--output-dir", "DIR", "Also write a file for each rank and stream",
               [&](text given) { chosen.output_dir = given; });
     run.add_flag("--dry-run", chosen.dry_run, "Print what would run, and stop");
+}
+
+CLI::App& add_run(CLI::App& app, run_options& chosen) {
+    CLI::App& run =
+        *app.add_subcommand("run", "Start a job: sideband run [OPTIONS] [--] PROGRAM [ARGUMENTS]");
+    auto* count =
+        add_value(run, "-n", "N", "The number of ranks (one for each slot, or with no hosts 1)",
+                  [&](text given) {
+                      chosen.defaults.count = text_form<int>::parse(given);
+                      chosen.has_count = true;
+                  });
+    add_value(run, "--job", "FILE", "Take the programs from a JSON file", [&](text given) {
+        chosen.job_file = given;
+    })->excludes(count);
+    add_job_options(run, chosen);
+    add_checkpoint_options(run, chosen);
     return run;
+}
+
+void add_restart(CLI::App& app, run_options& chosen) {
+    CLI::App& restart = *app.add_subcommand("restart", "Run a job again from its snapshots");
+    add_restart_options(restart, chosen);
+    add_job_options(restart, chosen);
 }
 
 void add_tools(CLI::App& app, tool_options& chosen) {
@@ -303,8 +280,12 @@ parsed_command parse_command_line(std::span<char* const> arguments) {
     tool_options tool;
     const CLI::App& run_command = add_run(app, run);
     registry_options entries;
+    run_options restart;
+    checkpoint_options checkpoint;
     if (!is_run) {
         add_tools(app, tool);
+        add_checkpoint_command(app, checkpoint);
+        add_restart(app, restart);
         add_registry(app, entries);
     }
 
@@ -327,6 +308,8 @@ parsed_command parse_command_line(std::span<char* const> arguments) {
         return app.exit(problem) == 0 ? 0 : usage_status;
     }
     if (!is_run && app.got_subcommand("daemon")) return daemon_options();
+    if (!is_run && app.got_subcommand("restart")) return restart;
+    if (!is_run && app.got_subcommand("checkpoint")) return checkpoint;
     if (!is_run) return app.got_subcommand("registry") ? parsed_command(entries) : tool;
     if (run.job_file.empty()) run.spec.programs.push_back(run.defaults);
     return run;

@@ -2,12 +2,14 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <utility>
 #include <variant>
 #include <vector>
 
+#include <sideband/cr/policy.hpp>
 #include <sideband/iof/format.hpp>
 #include <sideband/launch/job_spec.hpp>
 #include <sideband/launch/launcher_options.hpp>
@@ -29,6 +31,19 @@ struct run_options {
     iof::format style;
     std::string output_dir;
     bool dry_run = false;
+
+    cr::policy checkpoints;  ///< With no directory if there are to be none.
+    int checkpoint_signal = 0;
+    int max_restarts = 0;
+    bool is_restart = false;      ///< The programs are to come from a snapshot.
+    std::set<std::string> given;  ///< For a restart: the options that override the snapshot's.
+};
+
+struct checkpoint_options {
+    std::string job;
+    cr::afterwards then = cr::afterwards::proceed;
+    bool shows_timing = false;
+    int rank = any_rank;
 };
 
 /// For the commands that look at or act on a running job.
@@ -60,8 +75,8 @@ struct registry_options {
 
 struct daemon_options {};
 
-using parsed_command =
-    std::variant<int, run_options, daemon_options, tool_options, registry_options>;
+using parsed_command = std::variant<int, run_options, daemon_options, tool_options,
+                                    registry_options, checkpoint_options>;
 
 /// Gives a status instead if it has printed help or a usage error.
 parsed_command parse_command_line(std::span<char* const> arguments);

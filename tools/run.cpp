@@ -9,6 +9,7 @@
 
 #include "commands.hpp"
 #include "plan.hpp"
+#include "restart.hpp"
 #include "start_up.hpp"
 
 namespace sideband::command {
@@ -17,15 +18,19 @@ namespace {
 /// How much output `sideband logs` can show.
 constexpr std::size_t log_bytes = std::size_t{1} << 20U;
 
-constexpr std::array relayed_signals{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP};
+std::vector<int> watched_signals(const run_options& chosen) {
+    std::vector<int> numbers{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP};
+    if (chosen.checkpoint_signal != 0) numbers.push_back(chosen.checkpoint_signal);
+    return numbers;
+}
 
 /// One job under the command, with any that its ranks create.
 class supervisor {
 public:
-    supervisor(io::loop& loop, run_options chosen)
+    supervisor(io::loop& loop, run_options& chosen)
         : loop_(&loop),
-          chosen_(std::move(chosen)),
-          signals_(loop, relayed_signals),
+          chosen_(chosen),
+          signals_(loop, watched_signals(chosen)),
           launcher_(loop, chosen_.places),
           helpers_(loop) {}
 
@@ -34,16 +39,45 @@ public:
         const auto created = co_await create_job(*loop_, launcher_, chosen_, signals_, deferred);
         if (const int* status = std::get_if<int>(&created)) co_return *status;
         const job& main = std::get<job>(created);
-        co_await connect_streams(main);
-        helpers_.spawn(relay_signals());
-        for (const int each : deferred) helpers_.spawn(signal_all(each));
+        std::optional<cr::snapshot_number> source;
+        if (takes_checkpoints()) source = co_await enable_checkpoints(main);
+        co_await connect_streams(main, source.has_value());
+        helpers_.spawn(relay_signals(main));
+        for (const int each : deferred) {
+            if (each != chosen_.checkpoint_signal) helpers_.spawn(signal_all(each));
+        }
         const auto [ended, abandoned] = co_await race(see_through(main), abandon_if_stalled());
         if (!ended && abandoned && *abandoned) co_return **abandoned;
         co_return *ended;
     }
 
+    /// If the job failed in a way that a restart may mend, the hosts as they then were.
+    [[nodiscard]] const std::optional<std::vector<host_status>>& accident() const noexcept {
+        return accident_;
+    }
+
 private:
-    task<> connect_streams(const job& main) {
+    [[nodiscard]] bool takes_checkpoints() const noexcept {
+        return !chosen_.checkpoints.directory.empty();
+    }
+
+    task<std::optional<cr::snapshot_number>> enable_checkpoints(const job& main) {
+        auto enabling = launcher_.enable_checkpoints(main, chosen_.checkpoints);
+        const auto source = co_await as_result(std::move(enabling));
+        if (!source) co_await launcher_.shutdown();
+        co_return *source;
+    }
+
+    /// If a job that is being preempted cannot be saved, it gets the signal after all.
+    task<> take_checkpoint(job main, cr::afterwards then) {
+        const auto taken = co_await as_result(launcher_.checkpoint(main, then));
+        if (taken) co_return;
+        if (then == cr::afterwards::terminate) helpers_.spawn(signal_all(SIGTERM));
+        const std::string report = fmt::format("sideband: {}\n", taken.error().what());
+        static_cast<void>(co_await as_result(print(*loop_, STDERR_FILENO, report)));
+    }
+
+    task<> connect_streams(const job& main, bool is_restarting) {
         iof::client& streams = launcher_.iof();
         io::host& host = loop_->backend().host();
         chosen_.style.main_job(main.id());
@@ -59,8 +93,8 @@ private:
                 streams.pull(any_peer, iof::stream::err, STDERR_FILENO, chosen_.style));
         }
         if (!chosen_.output_dir.empty()) {
-            co_await add_sink(
-                streams.record(any_peer, iof::out_and_err(), chosen_.output_dir, main.id()));
+            co_await add_sink(streams.record(any_peer, iof::out_and_err(), chosen_.output_dir,
+                                             main.id(), is_restarting));
         }
         if (!chosen_.spec.input_rank) co_return;
         const iof::route input = co_await streams.push(STDIN_FILENO, main.all());
@@ -88,6 +122,8 @@ private:
         static_cast<void>(co_await as_result(main.start()));
         const job_result outcome = co_await main.wait();
         const bool in_time = co_await outlast_other_jobs(deadline);
+        if (chosen_.max_restarts != 0 && outcome.culprit && told_to_end_ == 0)
+            accident_ = co_await launcher_.hosts();
         // Tools that were waiting for the end are answered first, and the loop's next turn sends
         // that.
         static_cast<void>(co_await as_result(launcher_.shutdown()));
@@ -153,18 +189,27 @@ private:
         co_await for_each_job([number](const job& each) { return each.signal(number); });
     }
 
-    task<> relay_signals() {
+    task<> relay_signals(job main) {
         for (;;) {
             const int number = co_await signals_.next();
+            if (number == chosen_.checkpoint_signal && number != SIGTERM) {
+                helpers_.spawn(take_checkpoint(main, cr::afterwards::proceed));
+                continue;
+            }
             if (number == SIGTSTP) {
                 co_await signal_all(SIGSTOP);
                 co_await launcher_.suspend();
                 co_await signal_all(SIGCONT);
                 continue;
             }
+            const bool preempts = number == SIGTERM && takes_checkpoints() && told_to_end_ == 0;
             if (number != SIGUSR1 && number != SIGUSR2) {
                 told_to_end_ = number;
                 told_.notify_all();
+            }
+            if (preempts) {
+                helpers_.spawn(take_checkpoint(main, cr::afterwards::terminate));
+                continue;
             }
             // Apart, since one that waits for the ranks to start must not hold up the next.
             helpers_.spawn(signal_all(number == SIGINT && ++interrupts_ > 1 ? SIGKILL : number));
@@ -213,11 +258,12 @@ private:
     }
 
     io::loop* loop_;
-    run_options chosen_;
+    run_options& chosen_;
     io::signal_stream signals_;
     launcher launcher_;
     std::vector<iof::route> sinks_;
     std::optional<error> stream_failure_;
+    std::optional<std::vector<host_status>> accident_;
     bool has_dropped_output_ = false;
     int interrupts_ = 0;
     int told_to_end_ = 0;  ///< The last signal that usually means so.
@@ -230,6 +276,7 @@ private:
 task<int> run(io::loop& loop, run_options chosen) {
     io::host& host = loop.backend().host();
     job_spec& spec = chosen.spec;
+    if (chosen.is_restart) co_await recall_options(loop, chosen);
     complete_plan(loop.backend(), chosen);
     if (chosen.dry_run) {
         const std::string plan = describe_plan(loop.backend(), std::move(chosen));
@@ -240,8 +287,18 @@ task<int> run(io::loop& loop, run_options chosen) {
     if ((::fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) == O_WRONLY) spec.input_rank.reset();
     spec.output_terminal = host.terminal_size_of(STDOUT_FILENO);
     spec.error_terminal = host.terminal_size_of(STDERR_FILENO);
-    supervisor job(loop, std::move(chosen));
-    co_return co_await job.run();
+    if (!chosen.checkpoints.directory.empty()) record_options(loop.backend(), chosen);
+    // Each try has a launcher of its own, in which the job has the same names.
+    for (int restarts = 0;;) {
+        supervisor job(loop, chosen);
+        const int status = co_await job.run();
+        const auto& hosts = job.accident();
+        if (!hosts || ++restarts > chosen.max_restarts || !plan_retry(chosen, *hosts))
+            co_return status;
+        const std::string news =
+            fmt::format("sideband: restart {} of at most {}\n", restarts, chosen.max_restarts);
+        co_await print(loop, STDERR_FILENO, news);
+    }
 }
 
 }  // namespace sideband::command

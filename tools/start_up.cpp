@@ -15,7 +15,6 @@ namespace {
 
 constexpr duration slow_start = std::chrono::seconds(1);
 constexpr duration progress_interval = std::chrono::milliseconds(250);
-constexpr std::string_view clear_line = "\r\033[K";
 
 task<job> size_and_create(io::loop& loop, launcher& head, run_options& chosen) {
     if (fills_hosts(chosen)) {

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
+#include <sideband/cr/policy.hpp>
 #include <sideband/io/loop.hpp>
 #include <sideband/iof/client.hpp>
 #include <sideband/launch/job.hpp>
@@ -56,6 +58,20 @@ public:
     /// The size of a job with one rank for each slot. It starts the daemons of hosts whose slots
     /// were not given, and fails as `create` does.
     task<int> slots();
+
+    /// Lets a job be checkpointed, between `create` and `start`. If it is to restart, gives the
+    /// snapshot; it must then have the id that it had. Fails with `conflict` if another job has the
+    /// directory, or that holds snapshots which are not to be resumed from.
+    task<std::optional<cr::snapshot_number>> enable_checkpoints(const job& of, cr::policy rules);
+
+    /// Ends once the snapshot is durable. A failure leaves the job running, and earlier snapshots
+    /// whole: `timed_out` names the ranks that reached no point, `not_supported` says why the job
+    /// cannot be checkpointed, and `conflict` that a checkpoint is in progress; one that is to
+    /// terminate waits for that instead. Cancelling it does not stop the checkpoint.
+    task<cr::report> checkpoint(const job& of, cr::afterwards then = cr::afterwards::proceed,
+                                int timed_rank = any_rank);
+
+    task<cr::progress> checkpoint_progress(const job& of);
 
     /// Stops this process as Ctrl-Z would, and ends when it is continued. A head first tells its
     /// daemons, which would otherwise take its silence for death.

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include <sideband/cr/client.hpp>
 #include <sideband/launch/rendezvous.hpp>
 #include <sideband/oob/endpoint.hpp>
 #include <sideband/registry/group.hpp>
@@ -54,6 +55,13 @@ public:
     [[nodiscard]] registry::client registry();
     [[nodiscard]] sideband::modex& modex();
 
+    /// Checkpoint and restart.
+    [[nodiscard]] cr::client& cr() {
+        if (!cr_) [[unlikely]]
+            make_cr();
+        return *cr_;
+    }
+
     // Collectives. The members of a group call the same ones in the same order. All get one
     // outcome: if a member goes first, `peer_lost` naming it. One that is cancelled still counts as
     // entered, and its error names the ranks that were missing.
@@ -91,6 +99,7 @@ private:
     node(io::loop& loop, launch::admission& granted);
 
     registry::participant& participant();
+    void make_cr();
     task<shared_bytes> broadcast_buffer(int root, buffer given, group members);
     task<std::vector<shared_bytes>> allgather_buffer(buffer given, group members);
 
@@ -99,6 +108,7 @@ private:
     std::unique_ptr<launch::membership> membership_;
     std::unique_ptr<registry::participant> participant_;
     std::unique_ptr<sideband::launcher> launcher_;
+    std::unique_ptr<cr::client> cr_;
 };
 
 namespace detail {

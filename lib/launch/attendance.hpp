@@ -34,6 +34,8 @@ public:
     /// Whether some rank has joined whose link has not ended.
     [[nodiscard]] bool has_links() const noexcept { return !linked_.empty(); }
 
+    [[nodiscard]] bool is_linked(int rank) const { return linked_.contains(rank); }
+
 private:
     void announce(int rank);
 

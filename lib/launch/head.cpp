@@ -136,6 +136,13 @@ head::job_pointer head::find(job_id id) const {
                             id));
 }
 
+std::optional<job_id> head::living_child_of(job_id parent) const {
+    for (const auto& [id, each] : jobs_) {
+        if (each.job && each.job->is_child_of(parent) && !each.job->is_finished()) return id;
+    }
+    return std::nullopt;
+}
+
 task<job_facts> head::create(name client, create_job request) {
     const int size = request.order.spec.checked_size();
     const job_id id = ++last_job_;
@@ -169,7 +176,7 @@ task<> head::run(job_pointer job) {
 
 void head::abort_children(job_id parent) {
     for (const auto& [id, each] : jobs_) {
-        if (each.job && each.job->parent() && each.job->parent()->job == parent) {
+        if (each.job && each.job->is_child_of(parent)) {
             each.job->abort("the job that created it was ended");
         }
     }

@@ -16,9 +16,17 @@ public:
     head(head&&) = delete;
     ~head();
 
-private:
     using job_pointer = std::shared_ptr<supervised_job>;
 
+    /// Throws `not_found`.
+    [[nodiscard]] job_pointer find(job_id id) const;
+
+    /// A job that a rank of `parent` created, and that has not finished.
+    [[nodiscard]] std::optional<job_id> living_child_of(job_id parent) const;
+
+    [[nodiscard]] const head_parts& parts() const noexcept { return parts_; }
+
+private:
     /// What a lease holds.
     struct claim {
         claim(head& at, job_id of) noexcept;
@@ -51,7 +59,6 @@ private:
     void abort_children(job_id parent);
     void tidy(job_id id);
     void forget(job_id id);
-    [[nodiscard]] job_pointer find(job_id id) const;
 
     head_parts parts_;
     job_id last_job_ = 0;

@@ -30,6 +30,8 @@ public:
                        [this](const registry::collective_id& each) { reach(milestone_of(each)); }),
           ranks_(std::in_place, daemon_parts{&rpc_, &streams_, session_.directory, this}) {}
 
+    oob::rpc& rpc() noexcept { return rpc_; }
+
     task<> run() {
         const result<> served = co_await as_result(uplink_.run());
         ranks_.reset();
@@ -69,8 +71,9 @@ private:
 
 }  // namespace
 
-task<> serve_as_daemon(io::loop& loop, bootstrap orders) {
+task<> serve_as_daemon(io::loop& loop, bootstrap orders, void (*serve_more)(oob::rpc&)) {
     const auto self = std::make_unique<remote_daemon>(loop, orders);
+    if (serve_more != nullptr) serve_more(self->rpc());
     ::sodium_memzero(orders.secret_material.data(), orders.secret_material.size());
     co_await self->run();
 }

@@ -93,13 +93,13 @@ void supervised_job::end_all(int signal) {
     changed_.notify_all();
 }
 
-void supervised_job::abort(std::string message) {
+void supervised_job::abort(std::string message, int status) {
     if (is_cleared()) return;
     // A failure that has yet to be judged came first. Ranks that die from here on are not to blame.
     if (const auto culprit = ledger_.culprit(false); culprit && !verdict_)
         verdict_ = ledger_.blame(*culprit);
     if (!verdict_ && !ledger_.has_ended())
-        verdict_ = {.status = 128 + SIGTERM, .message = std::move(message)};
+        verdict_ = {.status = status, .message = std::move(message)};
     end_all(SIGTERM);
 }
 
@@ -197,7 +197,7 @@ void supervised_job::on_event(const rank_event& event) {
 
 void supervised_job::on_disconnect(int rank, bool said_goodbye) {
     attendance_.on_disconnect(rank, said_goodbye);
-    if (!attendance_.has_links()) changed_.notify_all();
+    if (!attendance_.has_links() || ledger_.at(rank).end) changed_.notify_all();
 }
 
 void supervised_job::on_cleared(int daemon) {

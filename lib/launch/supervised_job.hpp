@@ -1,5 +1,6 @@
 #pragma once
 
+#include <csignal>
 #include <optional>
 #include <set>
 #include <vector>
@@ -47,10 +48,14 @@ public:
     void add_follower(int daemon);
 
     /// Ends it as a failure with no culprit, unless its result is already settled.
-    void abort(std::string message);
+    void abort(std::string message, int status = 128 + SIGTERM);
 
     [[nodiscard]] job_facts facts() const noexcept { return {id_, ledger_.size()}; }
-    [[nodiscard]] std::optional<name> parent() const noexcept { return parent_; }
+    [[nodiscard]] const job_spec& spec() const noexcept { return spec_; }
+    [[nodiscard]] const job_ledger& ledger() const noexcept { return ledger_; }
+    [[nodiscard]] bool is_child_of(job_id other) const noexcept {
+        return parent_ && parent_->job == other;
+    }
     [[nodiscard]] bool was_started() const noexcept { return started_at_.has_value(); }
     [[nodiscard]] bool is_finished() const noexcept { return is_finished_; }
 

@@ -56,6 +56,16 @@ public:
     setting<duration> rendezvous_timeout{all_, "rendezvous_timeout", std::chrono::minutes(2),
                                          "How long such ranks wait for each other",
                                          std::chrono::milliseconds(1)};
+    setting<std::string> checkpoint_dir{all_, "checkpoint_dir", "",
+                                        "Where a program that runs alone keeps its snapshots"};
+    setting<std::string> checkpoint_signal{
+        all_, "checkpoint_signal", "",
+        "The signal at which such a program takes one; after SIGTERM it exits with status 75"};
+    setting<duration> checkpoint_every{
+        all_, "checkpoint_every", duration::zero(),
+        "The time between its checkpoints; if 0, it takes none unasked"};
+    setting<bool> resume{all_, "resume", false,
+                         "Whether it restarts from its newest snapshot; if not, it must have none"};
     setting<duration> spin{all_, "spin", std::chrono::microseconds(100),
                            "The longest that an idle loop polls before it sleeps; it polls less "
                            "while that does not pay"};

@@ -40,7 +40,8 @@ struct job_result {
     static constexpr int timed_out = 124;
 
     /// 0, or the first failure's: its exit code, 128 plus its signal, 127 for a program that was
-    /// not found, 126 for one that could not be run, or `timed_out`.
+    /// not found, 126 for one that could not be run, `timed_out`, or 75 after a checkpoint that was
+    /// to end it.
     int status = 0;
 
     std::string message;         ///< Names the rank, the host and the cause; empty on success.

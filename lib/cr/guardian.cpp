@@ -1,0 +1,174 @@
+#include "guardian.hpp"
+
+#include <fmt/format.h>
+
+#include <sideband/core/text.hpp>
+
+namespace sideband::cr {
+namespace {
+
+/// How long a request waits for ranks that are still setting up, or have no points at all.
+constexpr duration enrolment_patience = std::chrono::seconds(3);
+
+const policy& checked(const policy& rules) {
+    const auto require = [](bool holds, const char* what) {
+        if (!holds) throw error(errc::invalid_argument, what);
+    };
+    require(!rules.directory.empty(), "checkpoints need a directory");
+    require(rules.keep >= 1, "at least one snapshot must be kept");
+    require(rules.every != duration::zero(), "the time between checkpoints must not be 0");
+    require(rules.timeout > duration::zero(), "the checkpoint timeout must not be 0");
+    require(rules.checkpointer == "state", "the only checkpointer is 'state'");
+    return rules;
+}
+
+}  // namespace
+
+guardian::guardian(oob::rpc& over, registry::server& shared, std::unique_ptr<subject> job,
+                   enable_request request)
+    : rpc_(&over),
+      registry_(&shared),
+      job_(std::move(job)),
+      rules_(checked(request.rules)),
+      origin_(std::move(request.origin)),
+      store_(loop(), rules_.directory.starts_with('/') ? rules_.directory
+                                                       : origin_ + '/' + rules_.directory),
+      enrolled_(static_cast<std::size_t>(job_->size())),
+      tasks_(loop(), duty::service) {}
+
+task<std::optional<snapshot_number>> guardian::prepare() {
+    const std::vector<snapshot_number> present = co_await store_.list();
+    if (!present.empty() && rules_.resume == resumption::refuse) {
+        throw error(errc::conflict,
+                    fmt::format("{} holds snapshots: resume from them (--resume, or "
+                                "SIDEBAND_RESUME with no launcher), or choose another directory",
+                                store_.directory()));
+    }
+    co_await job_->check_hosts(store_.directory(), store_.token());
+    if (present.empty() && rules_.resume != resumption::required) co_return std::nullopt;
+    co_await choose_snapshot();
+    co_return source_.value().number;
+}
+
+task<> guardian::watch_over() {
+    {
+        scope helpers(loop(), duty::service);
+        helpers.spawn(keep_time());
+        while (!job_->is_over()) co_await job_->changed().wait();
+        if (enrolments_ == 0 && (source_ || rules_.every) && job_->has_finished(0)) {
+            warn(fmt::format("the program never called resume_point, so {}",
+                             source_ ? "it ran from its start" : "it was never checkpointed"));
+        }
+        helpers.cancel();
+        static_cast<void>(co_await as_result(helpers.join()));
+    }
+    co_await tasks_.join();
+}
+
+task<> guardian::keep_time() {
+    co_await await_enrolment();
+    if (source_) {
+        result<> outcome = co_await as_result(restore());
+        procession_.reset();
+        if (!outcome && !job_->is_ending())
+            co_await job_->give_up(fmt::format("cannot restart: {}", outcome.error().what()));
+        restored_ = std::move(outcome);
+        job_->changed().notify_all();
+    }
+    for (std::string last_failure; rules_.every;) {
+        co_await sleep_for(*rules_.every);
+        if (current_) continue;
+        const auto taken = co_await as_result(checkpoint({job_->id()}));
+        if (taken.code() == errc::cancelled || job_->is_ending()) co_return;
+        const std::string failure = taken ? "" : taken.error().what();
+        if (std::exchange(last_failure, failure) != failure && !taken) warn(failure);
+    }
+}
+
+task<enrolment> guardian::enrol(int rank) {
+    const auto index = static_cast<std::size_t>(rank);
+    enrolled_.at(index) = true;
+    // Whoever waits for all looks at all, so it is woken only when that may be so.
+    if (++enrolments_ == enrolled_.size() || unenrolled().empty()) job_->changed().notify_all();
+    if (!source_) co_return enrolment{.has_directory = true};
+    while (!restored_) co_await job_->changed().wait();
+    restored_->throw_if_failed();
+    co_return enrolment{true, true, source_->ranks.at(index).empty(), has_restored_modex_};
+}
+
+std::vector<int> guardian::unenrolled() const {
+    std::vector<int> missing;
+    for (int rank = 0; rank < job_->size(); ++rank) {
+        if (!enrolled_[static_cast<std::size_t>(rank)] && !job_->has_finished(rank))
+            missing.push_back(rank);
+    }
+    return missing;
+}
+
+task<> guardian::await_enrolment() {
+    while (!unenrolled().empty() && !job_->obstacle()) co_await job_->changed().wait();
+}
+
+void guardian::check_job() const {
+    if (const auto why = job_->obstacle()) throw error(errc::not_supported, *why);
+    if (const std::vector<int> missing = unenrolled(); !missing.empty()) {
+        throw error(errc::not_supported,
+                    fmt::format("{} did not call resume_point: the program is still setting up, "
+                                "or has no points",
+                                detail::name_ranks(missing)));
+    }
+}
+
+void guardian::attempt::end(result<report> with) {
+    if (!outcome) outcome = std::move(with);
+    ended.notify_all();
+}
+
+task<report> guardian::checkpoint(checkpoint_request request) {
+    if (request.timed_rank < any_rank || request.timed_rank >= job_->size()) {
+        throw error(errc::invalid_argument,
+                    fmt::format("job {} has no rank {}: it has {}", job_->id(), request.timed_rank,
+                                job_->size()));
+    }
+    // Preemption cannot come back later.
+    while (current_ && request.then == afterwards::terminate && !request.is_shared)
+        co_await idle_.wait();
+    if (!current_) {
+        current_ = std::make_shared<attempt>();
+        current_->request = request;
+        tasks_.spawn(see_through(current_));
+    } else if (!request.is_shared || !current_->request.is_shared || progress().in > phase::entry) {
+        throw error(errc::conflict, "a checkpoint is in progress");
+    }
+    const std::shared_ptr<attempt> awaited = current_;
+    while (!awaited->outcome) co_await awaited->ended.wait();
+    co_return awaited->outcome->value();
+}
+
+task<> guardian::see_through(std::shared_ptr<attempt> current) {
+    static_cast<void>(co_await as_result(
+        with_timeout(await_enrolment(), std::min(enrolment_patience, rules_.timeout))));
+    while (source_ && !restored_ && unenrolled().empty() && !job_->is_over())
+        co_await job_->changed().wait();
+    const result<> taken = co_await as_result(take(*current));
+    procession_.reset();
+    job_file_.reset();
+    current_ = nullptr;
+    idle_.notify_all();
+    if (taken) co_return;
+    const std::string text = current->outcome
+                                 ? taken.error().what()
+                                 : fmt::format("the checkpoint failed: {}", taken.error().what());
+    if (current->outcome) warn(text);
+    current->end(error(taken.code(), text, taken.error().peer()));
+}
+
+progress guardian::progress() const {
+    return procession_ ? procession_->progress() : cr::progress{.ranks = job_->size()};
+}
+
+void guardian::warn(std::string_view text) const {
+    loop().backend().write_log(fmt::format("sideband: {}\n", text));
+}
+
+}  // namespace sideband::cr

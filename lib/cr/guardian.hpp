@@ -1,0 +1,95 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <sideband/cr/sections.hpp>
+#include <sideband/cr/store.hpp>
+
+#include "../registry/server.hpp"
+#include "procession.hpp"
+
+namespace sideband::cr {
+
+/// Takes one job's checkpoints, one at a time, and restores the job if it is a restart.
+///
+/// guardian.cpp has the requests, and guardian_checkpoint.cpp and guardian_restart.cpp the steps.
+class guardian {
+public:
+    /// Locks the directory.
+    guardian(oob::rpc& over, registry::server& shared, std::unique_ptr<subject> job,
+             enable_request request);
+
+    /// Before the job starts. Gives the snapshot that it will first try to restart from.
+    task<std::optional<snapshot_number>> prepare();
+
+    /// Restores the job and takes its periodic checkpoints. Ends once the job is over.
+    task<> watch_over();
+
+    task<enrolment> enrol(int rank);
+    task<report> checkpoint(checkpoint_request request);
+    [[nodiscard]] cr::progress progress() const;
+
+private:
+    /// One checkpoint, which goes on whether or not anyone still waits for it.
+    struct attempt {
+        checkpoint_request request;
+        std::optional<result<report>> outcome;
+        condition ended;
+
+        void end(result<report> with);
+    };
+
+    /// What a snapshot holds beside its ranks' parts.
+    struct job_part {
+        job_id job = 0;
+        std::vector<iof::output_mark> output;
+        buffer registry;
+    };
+
+    // guardian.cpp
+    task<> keep_time();
+    task<> see_through(std::shared_ptr<attempt> current);
+    task<> await_enrolment();
+    [[nodiscard]] std::vector<int> unenrolled() const;
+    void check_job() const;
+    void warn(std::string_view text) const;
+
+    // guardian_checkpoint.cpp
+    task<> take(attempt& current);
+    task<> save(const draft& made, manifest& contents, bool in_background);
+    task<> commit(const draft& made, manifest& contents, bool in_background);
+    task<> prune();
+    [[nodiscard]] manifest describe_job() const;
+
+    // guardian_restart.cpp
+    task<> choose_snapshot();
+    task<> restore();
+    task<job_part> load_newest();
+    task<job_part> load();
+
+    [[nodiscard]] io::loop& loop() const noexcept { return rpc_->carrier().loop(); }
+
+    oob::rpc* rpc_;
+    registry::server* registry_;
+    std::unique_ptr<subject> job_;
+    policy rules_;
+    std::string origin_;
+    store store_;
+
+    std::vector<bool> enrolled_;
+    std::size_t enrolments_ = 0;
+    std::optional<manifest> source_;  ///< What the job restarts from.
+    std::optional<result<>> restored_;
+    bool has_restored_modex_ = false;
+
+    std::shared_ptr<attempt> current_;
+    condition idle_;
+    std::optional<procession> procession_;
+    std::optional<background_write> job_file_;
+    scope tasks_;
+};
+
+}  // namespace sideband::cr

@@ -1,0 +1,102 @@
+#include <fmt/format.h>
+
+#include <sideband/core/unpack.hpp>
+
+#include "guardian.hpp"
+
+namespace sideband::cr {
+
+task<> guardian::choose_snapshot() {
+    if (rules_.snapshot) {
+        source_ = co_await store_.read(*rules_.snapshot);
+    } else {
+        source_ = co_await store_.newest();
+    }
+    if (std::ssize(source_->ranks) != job_->size()) {
+        throw error(errc::conflict, fmt::format("{} is of a job of {} ranks, and this one has {}",
+                                                store_.path_of(source_->number),
+                                                source_->ranks.size(), job_->size()));
+    }
+    if (source_->checkpointer != rules_.checkpointer) {
+        throw error(errc::conflict,
+                    fmt::format("{} was taken by the checkpointer '{}'",
+                                store_.path_of(source_->number), source_->checkpointer));
+    }
+}
+
+task<> guardian::restore() {
+    check_job();
+    procession& ranks = procession_.emplace(*rpc_, *job_);
+    const drain_order drain{.is_restart = true, .finished = ranks.finished()};
+    const procession::step to_drain = [&](name rank) { return rpc_->call(rank, drain); };
+    result<> drained = co_await as_result(ranks.lead(phase::drain, to_drain, rules_.timeout));
+    std::optional<result<job_part>> loaded;
+    if (drained) loaded = co_await as_result(load_newest());
+    if (!drained || !*loaded) {
+        // Where the job is not simply ended, its ranks must be able to hear why.
+        ranks.tell(resume_order{occasion::error});
+        throw error(drained ? loaded->error() : drained.error());
+    }
+    for (const auto& [number, reason] : store_.rejected())
+        warn(fmt::format("restarting from snapshot {}, not {}: {}", source_.value().number, number,
+                         reason));
+
+    auto modex = registry_->restore(job_->id(), (*loaded)->registry.bytes());
+    has_restored_modex_ = !modex.empty();
+    co_await job_->mark_output();
+    job_->rewind_output((*loaded)->output);
+    if (rules_.waits_for_debugger) {
+        const std::string places = co_await job_->stop_ranks();
+        warn(places +
+             "sideband: `sideband signal CONT` lets them go, as does gdb's `signal SIGCONT`");
+    }
+    const auto order_for = [&](int rank) {
+        const bool had_finished = source_.value().ranks[static_cast<std::size_t>(rank)].empty();
+        return resume_order{had_finished ? occasion::terminate : occasion::restart,
+                            std::move(modex[rank])};
+    };
+    co_await ranks.resume(order_for);
+}
+
+/// Damage shows only as a snapshot is read, and the next older one is then read over it.
+task<guardian::job_part> guardian::load_newest() {
+    for (;;) {
+        result<job_part> loaded = co_await as_result(load());
+        if (loaded.code() != damaged() || rules_.snapshot) co_return std::move(*loaded);
+        store_.reject(source_.value().number, loaded.error().what());
+        co_await choose_snapshot();
+    }
+}
+
+task<guardian::job_part> guardian::load() {
+    const manifest& source = source_.value();
+    const std::string directory = store_.path_of(source.number);
+    const auto not_ours = [&](std::string_view why) {
+        return error(errc::conflict, fmt::format("{} {}", directory, why));
+    };
+    if (source.job.size() != 1) throw not_ours("has no part for the job as a whole");
+    const auto headings = co_await read_headings(loop(), directory, source.job.front());
+    if (headings.size() != 1) throw not_ours("has no part for the job as a whole");
+    buffer packed(headings.front().size);
+    const writable_bytes room = packed.bytes();
+    co_await read_sections(loop(), directory, source.job.front(), std::span(&room, 1));
+    auto shared = unpack<job_part>(packed);
+    if (shared.job != job_->id()) {
+        throw not_ours(fmt::format("is of job {}, and this is job {}: a restart keeps its names",
+                                   shared.job, job_->id()));
+    }
+
+    procession& ranks = procession_.value();
+    for (const int rank : ranks.finished()) {
+        if (!source.ranks[static_cast<std::size_t>(rank)].empty())
+            throw not_ours(fmt::format("has rank {}, which has ended before resume_point", rank));
+    }
+    const procession::step to_load = [&](name rank) {
+        const load_order order{directory, source.ranks[static_cast<std::size_t>(rank.rank)]};
+        return rpc_->call(rank, order);
+    };
+    co_await ranks.lead(phase::write, to_load);
+    co_return shared;
+}
+
+}  // namespace sideband::cr

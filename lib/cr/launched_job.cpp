@@ -1,0 +1,128 @@
+#include "launched_job.hpp"
+
+#include <csignal>
+
+#include <fmt/format.h>
+
+#include <sideband/core/combine.hpp>
+#include <sideband/cr/store.hpp>
+
+#include "protocol.hpp"
+
+namespace sideband::cr {
+namespace {
+
+class launched_job final : public subject {
+public:
+    launched_job(launch::head& owner, job_id id, iof::client& streams)
+        : head_(&owner), job_(owner.find(id)), streams_(&streams) {}
+
+    [[nodiscard]] job_id id() const noexcept override { return job_->facts().id; }
+    [[nodiscard]] int size() const noexcept override { return job_->facts().size; }
+    [[nodiscard]] std::vector<program> programs() const override { return job_->spec().programs; }
+    condition& changed() noexcept override { return job_->changed(); }
+    [[nodiscard]] bool was_started() const noexcept override { return job_->was_started(); }
+    [[nodiscard]] bool is_over() const noexcept override { return job_->is_finished(); }
+
+    [[nodiscard]] bool is_ending() const noexcept override {
+        return job_->was_ended() || job_->ledger().has_ended();
+    }
+
+    [[nodiscard]] bool has_finished(int rank) const override {
+        const auto& end = job_->ledger().at(rank).end;
+        return end && is_success(*end) && !job_->ranks().is_linked(rank);
+    }
+
+    [[nodiscard]] std::optional<std::string> obstacle() const override {
+        for (const launch::departure& each : job_->ledger().departures()) {
+            const auto& end = job_->ledger().at(each.rank).end;
+            if (end && !is_success(*end)) return fmt::format("rank {} {}", each.rank, end->cause);
+        }
+        if (is_ending())
+            return job_->was_ended() ? "the job is being ended" : "the job has finished";
+        if (const std::optional<job_id> child = head_->living_child_of(id()))
+            return fmt::format("job {}, which one of its ranks created, is still running", *child);
+        return std::nullopt;
+    }
+
+    task<> check_hosts(std::string directory, std::string token) override {
+        const directory_check check{std::move(directory), std::move(token)};
+        std::vector<task<>> checks;
+        for (const int daemon : head_->parts().daemons->siting_of(id()).daemons) {
+            if (launch::daemon_name(daemon) != launch::head_name)
+                checks.push_back(check_host(daemon, check));
+        }
+        co_await when_all(checks);
+    }
+
+    task<std::vector<iof::output_mark>> mark_output() override {
+        const name all{id(), any_rank};
+        co_await streams_->drain_sources(all);
+        co_await head_->parts().output->flush(all);
+        std::vector<iof::output_mark> marks;
+        for (name each{id(), 0}; each.rank < size(); ++each.rank)
+            marks.push_back(head_->parts().output->mark_of(each));
+        co_return marks;
+    }
+
+    void rewind_output(const std::vector<iof::output_mark>& marks) override {
+        name each{id(), 0};
+        for (const iof::output_mark& mark : marks) {
+            head_->parts().output->rewind(each, mark);
+            ++each.rank;
+        }
+    }
+
+    task<std::string> stop_ranks() override {
+        co_await job_->signal(any_rank, SIGSTOP);
+        std::string places = "these ranks are stopped:\n";
+        for (int rank = 0; rank < size(); ++rank) {
+            const rank_status row = job_->ledger().status_of(rank);
+            if (!has_finished(rank))
+                places += fmt::format("  rank {} on {}: pid {}\n", rank, row.host, row.process_id);
+        }
+        co_return places;
+    }
+
+    void preempt(std::string message) override {
+        job_->abort(std::move(message), preempted_status);
+    }
+
+    task<> give_up(std::string message) override {
+        job_->abort(std::move(message), 1);
+        co_await job_->wait();
+    }
+
+private:
+    static bool is_success(const rank_event& end) noexcept {
+        return end.what == rank_event::kind::exited && end.value == 0;
+    }
+
+    task<> check_host(int daemon, const directory_check& check) {
+        const result<> seen =
+            co_await as_result(head_->parts().rpc->call(launch::daemon_name(daemon), check));
+        if (seen) co_return;
+        const int rank = head_->parts().daemons->siting_of(id()).ranks_on.at(daemon).front();
+        throw error(seen.code(), fmt::format("on {}: {}", job_->ledger().status_of(rank).host,
+                                             seen.error().what()));
+    }
+
+    launch::head* head_;
+    std::shared_ptr<launch::supervised_job> job_;
+    iof::client* streams_;
+};
+
+}  // namespace
+
+std::unique_ptr<subject> make_launched_job(launch::head& owner, job_id id, iof::client& streams) {
+    return std::make_unique<launched_job>(owner, id, streams);
+}
+
+void serve_directory_checks(oob::rpc& over) {
+    over.serve<directory_check>([&over](name /*head*/, directory_check check) {
+        return check_same_directory(over.carrier().loop(), std::move(check.directory),
+                                    std::move(check.token));
+    });
+}
+
+}  // namespace sideband::cr

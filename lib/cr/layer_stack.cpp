@@ -1,0 +1,56 @@
+#include "layer_stack.hpp"
+
+#include <exception>
+
+namespace sideband::cr {
+namespace {
+
+// A hook may add others, so hooks are visited by index.
+
+/// Runs them all, and keeps the first failure.
+task<> tell(const std::deque<client::hook>& hooks, occasion outcome, std::exception_ptr& first) {
+    for (std::size_t i = 0, count = hooks.size(); i < count; ++i) {
+        try {
+            co_await hooks[i](outcome);
+        } catch (...) {
+            if (!first) first = std::current_exception();
+        }
+    }
+}
+
+}  // namespace
+
+task<> layer_stack::prepare(place at) {
+    for (std::size_t i = 0, count = hooks_at(at).size(); i < count; ++i)
+        co_await hooks_at(at)[i](occasion::prepare);
+}
+
+task<> layer_stack::quiesce(bool is_restart) {
+    depth_ = depth::quiescing;
+    if (!is_restart) co_await prepare(place::before_quiesce);
+    for (std::size_t i = layers_.size(); i-- > 0;) {
+        co_await layers_[i]->quiesce();
+        quiesced_.push_back(layers_[i]);
+    }
+    if (is_restart) depth_ = depth::suspended;
+}
+
+task<> layer_stack::suspend() {
+    depth_ = depth::suspended;
+    return prepare(place::after_quiesce);
+}
+
+task<> layer_stack::resume(occasion outcome) {
+    const depth reached = std::exchange(depth_, depth::running);
+    std::exception_ptr failure;
+    if (reached == depth::suspended)
+        co_await tell(hooks_at(place::before_resume), outcome, failure);
+    std::deque<client::hook> layers;
+    for (; !quiesced_.empty(); quiesced_.pop_back())
+        layers.emplace_back([layer = quiesced_.back()](occasion as) { return layer->resume(as); });
+    co_await tell(layers, outcome, failure);
+    if (reached != depth::running) co_await tell(hooks_at(place::after_resume), outcome, failure);
+    if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace sideband::cr

@@ -1,0 +1,15 @@
+library_sources += files(
+  'agent.cpp',
+  'agent_parking.cpp',
+  'coordinator.cpp',
+  'guardian.cpp',
+  'guardian_checkpoint.cpp',
+  'guardian_restart.cpp',
+  'launched_job.cpp',
+  'layer_stack.cpp',
+  'lone_job.cpp',
+  'parking.cpp',
+  'policy.cpp',
+  'procession.cpp',
+  'state_checkpointer.cpp',
+)

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "protocol.hpp"
+
+namespace sideband::cr {
+
+/// Decides which parked ranks must run on so that the others can reach their points. It does no
+/// I/O.
+///
+/// Each report of a blocked rank is good for one decision, and only against ranks that had parked
+/// before it was asked for: what those had sent was there by then.
+class parking {
+public:
+    using moment = std::uint64_t;
+
+    struct release {
+        int rank;
+        std::uint64_t stride;
+
+        friend bool operator==(const release&, const release&) = default;
+    };
+
+    explicit parking(int size) : ranks_(static_cast<std::size_t>(size)), unsettled_(size) {}
+
+    [[nodiscard]] moment now() const noexcept { return now_; }
+
+    void on_parked(int rank, std::uint64_t points);
+    void on_finished(int rank);
+
+    /// Those that it gives count as running again.
+    std::vector<release> on_blocked(int rank, const standing& report, moment asked_at);
+
+    /// A wildcard receive most likely waits for an answer. So once no rank is running, this gives
+    /// the parked ones, to be asked whose messages they have; and `end_survey` takes the answers.
+    std::optional<std::vector<int>> begin_survey(int rank, const standing& report, moment asked_at);
+    std::vector<release> end_survey(const std::map<int, std::vector<int>>& senders);
+
+    /// How many have neither parked nor finished.
+    [[nodiscard]] int unsettled() const noexcept { return unsettled_; }
+
+    /// Those, without the ones that are only waiting for another, unless all are.
+    [[nodiscard]] std::vector<int> stragglers() const;
+
+private:
+    enum class stage : std::uint8_t { running, blocked, parked, finished };
+
+    struct record {
+        stage at = stage::running;
+        std::uint64_t points = 0;
+        moment parked_at = 0;
+
+        // Since it last passed a point:
+        int reports = 0;
+        int releases_for_it = 0;
+
+        void forget_waits() noexcept { reports = releases_for_it = 0; }
+    };
+
+    struct survey {
+        int waiter;
+        moment began_at;
+    };
+
+    record& of(int rank) { return ranks_.at(static_cast<std::size_t>(rank)); }
+    [[nodiscard]] bool is_in(int rank, stage sought) const noexcept;
+    [[nodiscard]] bool is_quiet() const noexcept { return blocked_ == unsettled_; }
+    [[nodiscard]] std::vector<int> in_stage(stage sought) const;
+    void move(record& moved, stage to) noexcept;
+    std::uint64_t fewest_points();
+    std::vector<int> parked_with_at_most(std::uint64_t points);
+    release release_for(const record& waiter, int rank, std::uint64_t least_stride = 1);
+
+    std::vector<record> ranks_;
+    int unsettled_;
+    int blocked_ = 0;
+    moment now_ = 0;
+    std::optional<survey> survey_;
+};
+
+}  // namespace sideband::cr

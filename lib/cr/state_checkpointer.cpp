@@ -1,0 +1,119 @@
+#include "state_checkpointer.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include <cxxabi.h>
+#include <fmt/format.h>
+
+namespace sideband::cr {
+namespace {
+
+/// The first section. The protected objects follow, each under its key.
+constexpr std::string_view messages_section = "messages";
+
+error misfit(const std::string& key, std::string_view how) {
+    return {errc::wrong_type, fmt::format("the protected object '{}' {}", key, how)};
+}
+
+}  // namespace
+
+std::string plain_name(const std::type_info& type) {
+    const std::unique_ptr<char, void (*)(void*)> demangled(
+        abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr), std::free);
+    const std::string_view full = demangled ? demangled.get() : type.name();
+    std::size_t begin = 0;
+    int depth = 0;
+    for (std::size_t at = 0; at < full.size(); ++at) {
+        if (full[at] == '<' || full[at] == '(') ++depth;
+        if (full[at] == '>' || full[at] == ')') --depth;
+        if (full[at] == ':' && depth == 0) begin = at + 1;
+    }
+    return std::string(full.substr(begin));
+}
+
+void state_checkpointer::add(std::string key, std::unique_ptr<protected_object> object) {
+    if (objects_.contains(key))
+        throw error(errc::invalid_argument, fmt::format("'{}' is protected already", key));
+    objects_.emplace(std::move(key), std::move(object));
+}
+
+std::string state_checkpointer::file_name() const {
+    return fmt::format("rank-{}", self_->id().rank);
+}
+
+std::vector<section> state_checkpointer::capture(scratch& made) {
+    const buffer& messages = made.emplace_back(self_->station().mailbox().save_unreceived());
+    std::vector<section> sections{{std::string(messages_section), "", messages.bytes()}};
+    for (const auto& [key, object] : objects_)
+        sections.push_back({key, object->type(), object->save(made.emplace_back())});
+    return sections;
+}
+
+task<part> state_checkpointer::save(std::string directory) {
+    scratch made;
+    const std::vector<section> sections = capture(made);
+    part files;
+    files.push_back(co_await write_sections(self_->loop(), directory, file_name(), sections));
+    co_return files;
+}
+
+void state_checkpointer::begin_save(std::string directory) {
+    scratch made;
+    writing_.emplace(self_->loop(), std::move(directory), file_name(), capture(made));
+}
+
+task<part> state_checkpointer::finish_save() {
+    part files;
+    files.push_back(co_await writing_.value().wait());
+    writing_.reset();
+    co_return files;
+}
+
+void state_checkpointer::check_keys(const std::vector<section_heading>& saved) const {
+    if (saved.empty() || saved.front().name != messages_section)
+        throw error(errc::wrong_type, file_name() + " does not hold a rank's state");
+    std::map<std::string_view, std::string_view> types;
+    for (const section_heading& each : std::span(saved).subspan(1)) {
+        if (!objects_.contains(each.name))
+            throw misfit(each.name, "is in the snapshot, but this program does not protect it");
+        types[each.name] = each.type;
+    }
+    for (const auto& [key, object] : objects_) {
+        if (!types.contains(key)) throw misfit(key, "is not in the snapshot");
+        if (types[key] != object->type()) {
+            throw misfit(key, fmt::format("is of type {} in the snapshot, but of type {} here",
+                                          types[key], object->type()));
+        }
+    }
+}
+
+writable_bytes state_checkpointer::make_room(const section_heading& saved, buffer& spare) {
+    const writable_bytes room = objects_.at(saved.name)->make_room(saved.size, spare);
+    if (room.size() == saved.size) return room;
+    throw misfit(saved.name,
+                 fmt::format("has {} bytes in the snapshot, but {} here", saved.size, room.size()));
+}
+
+task<> state_checkpointer::load(std::string directory, part files) {
+    const stored_file& file = files.at(0);
+    const std::vector<section_heading> saved =
+        co_await read_headings(self_->loop(), directory, file);
+    check_keys(saved);
+    scratch spare;
+    std::vector<writable_bytes> rooms{spare.emplace_back(saved.front().size).bytes()};
+    for (const section_heading& each : std::span(saved).subspan(1))
+        rooms.push_back(make_room(each, spare.emplace_back()));
+    co_await read_sections(self_->loop(), directory, file, rooms);
+
+    for (std::size_t i = 1; i < saved.size(); ++i) {
+        try {
+            objects_.at(saved[i].name)->adopt(rooms[i]);
+        } catch (const error& problem) {
+            throw misfit(saved[i].name, fmt::format("has changed its type: {}", problem.what()));
+        }
+    }
+    self_->station().mailbox().restore_unreceived(rooms.front());
+}
+
+}  // namespace sideband::cr

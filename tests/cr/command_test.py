@@ -1,0 +1,149 @@
+"""Checkpoint and restart from the command line."""
+
+import os
+import signal
+import unittest
+
+from checkpoint_case import PREEMPTED, PROGRAM, CheckpointCase
+from harness import SIDEBAND, SLEEPER, are_gone, state_of, wait_until
+
+
+class Run(CheckpointCase):
+    def test_requeued_script(self) -> None:
+        words = ("--checkpoint-dir", "ck", "--resume", "--output-dir", "out", "-n", "3")
+        for beginning in "fresh", "restarted":
+            job = self.start(*words, PROGRAM, "halo")
+            self.assertEqual(job.err.line(), beginning)
+            job.terminate()
+            self.assert_fails(job.finish(), PREEMPTED, "ended after a checkpoint to .*ck/")
+        self.stop(self.start(*words, PROGRAM, "halo"))
+        self.assert_unbroken_output(3)
+
+    def test_what_is_refused(self) -> None:
+        job = self.begin("objects", 2)
+        again = ("--checkpoint-dir", "ck", "-n", "2", PROGRAM, "objects")
+        self.assert_fails(self.launch("--resume", *again), 1, str(job.pid))
+        self.preempt(job)
+        self.assert_fails(self.launch(*again), 1, "holds snapshots: .*--resume")
+        fewer = self.launch("--checkpoint-dir", "ck", "--resume", PROGRAM, "objects")
+        self.assert_fails(fewer, 1, "of a job of 2 ranks, and this one has 1")
+        self.assert_fails(self.tool("restart", "ck", "--snapshot", "9"), 1, "snapshot.9")
+        self.assert_fails(self.tool("restart", "nowhere"), 1, "nowhere")
+        self.assert_fails(self.launch("--resume", "true"), 2, "requires --checkpoint-dir")
+        for option, value in ("--keep", "0"), ("--checkpoint-every", "0"), ("--max-restarts", "x"):
+            outcome = self.launch("--checkpoint-dir", "other", option, value, "true")
+            self.assert_fails(outcome, 2, f"bad value '{value}' for {option}")
+
+    def test_periodic_checkpoints_go_on_after_a_kill(self) -> None:
+        job = self.begin(
+            "halo", 3, "--checkpoint-every", "5ms", "--keep", "3", "--output-dir", "out"
+        )
+        wait_until(lambda: max(self.snapshots(), default=0) >= 5)
+        ranks = self.ranks(job)
+        job.discard()
+        wait_until(lambda: are_gone(ranks))
+        newest = max(self.snapshots())
+        job = self.restart()
+        wait_until(lambda: max(self.snapshots(), default=0) >= newest + 3)
+        self.preempt(job)
+        self.assertEqual(len(self.snapshots()), 3)
+        self.stop(self.restart())
+        self.assert_unbroken_output(3)
+
+    def test_signal_and_restart_from_another_directory(self) -> None:
+        (self.directory / "program").symlink_to(PROGRAM)
+        job = self.start(
+            "--checkpoint-dir", "ck", "--checkpoint-signal", "USR2", "./program", "objects"
+        )
+        self.assertEqual(job.err.line(), "fresh")
+        self.preempt(job)
+        job = self.spawn("env", "-C", "/", SIDEBAND, "restart", self.directory / "ck")
+        self.assertEqual(job.err.line(), "restarted")
+        job.send_signal(signal.SIGUSR2)
+        wait_until(lambda: self.snapshots() == [1, 2])
+        self.stop(job)
+
+    def test_automatic_restarts_are_counted(self) -> None:
+        job = self.begin("halo", 3, "--max-restarts", "2")
+        for number, beginning in (1, "fresh"), (2, "restarted"):
+            os.kill(self.ranks(job)[1], signal.SIGKILL)
+            job.err.until(f"restart {number} of at most 2\n{beginning}\n")
+            self.checkpoint(job)
+        os.kill(self.ranks(job)[2], signal.SIGKILL)
+        self.assert_fails(job.finish(), 137, "rank 2 .* was killed")
+
+    def test_damage_makes_it_fall_back_and_never_start_fresh(self) -> None:
+        job = self.begin("objects", 2)
+        self.checkpoint(job)
+        self.preempt(job)
+        self.write("stop", "")
+        files = sorted(self.directory.glob("ck/snapshot-*/rank-1"), reverse=True)
+        for path, status, complaint in (
+            (files[0], 0, "restarting from snapshot 1, not 2: .*damaged.*\nrestarted"),
+            (files[1], 1, "(?s)^sideband: cannot restart: .*damaged"),
+        ):
+            contents = bytearray(path.read_bytes())
+            contents[len(contents) // 2] ^= 1
+            path.write_bytes(contents)
+            outcome = self.launch(
+                "--checkpoint-dir", "ck", "--resume", "-n", "2", PROGRAM, "objects"
+            )
+            self.assert_fails(outcome, status, complaint)
+
+    def test_wait_for_debugger(self) -> None:
+        self.preempt(self.begin("objects", 2))
+        job = self.spawn(SIDEBAND, "restart", "ck", "--wait-for-debugger")
+        listed = job.err.until("lets them go").splitlines()[1:3]
+        pids = [int(line.rpartition("pid ")[2]) for line in listed]
+        wait_until(lambda: [state_of(pid) for pid in pids] == ["T", "T"])
+        self.assert_lines(self.tool("signal", "CONT"))
+        job.err.until("restarted")
+        self.stop(job)
+
+
+class Checkpoint(CheckpointCase):
+    def test_timing(self) -> None:
+        job = self.begin("objects", 2)
+        rows = [
+            line.split()
+            for line in self.checkpoint(job, "--timing", "--rank", "1").out.splitlines()
+        ]
+        phases = ["entry", "drain", "suspend", "write", "resume", "total"]
+        self.assertEqual([row[0] for row in rows], ["snapshot", "PHASE", *phases, "RANK", *phases])
+        self.assertAlmostEqual(sum(float(row[2].rstrip("%")) for row in rows[2:7]), 100, delta=0.5)
+        for whole, own in zip(rows[2:8], rows[9:]):
+            self.assertTrue(0 < float(own[1]) <= float(whole[1]), (whole, own))
+        self.assert_fails(self.ask(job, "--timing", "--rank", "2"), 2, "has no rank 2")
+        self.stop(job)
+
+    def test_stop(self) -> None:
+        job = self.begin("objects", 2)
+        pids = self.ranks(job)
+        self.checkpoint(job, "--stop")
+        wait_until(lambda: [state_of(pid) for pid in pids] == ["T", "T"])
+        self.assert_lines(self.tool("signal", "CONT"))
+        self.stop(job)
+        self.stop(self.restart())
+
+    def test_job_with_no_directory(self) -> None:
+        job = self.start(*SLEEPER)
+        job.out.line()
+        self.assert_fails(self.ask(job), 1, "has no checkpoint directory")
+
+    def test_job_with_no_points(self) -> None:
+        job = self.start("--checkpoint-dir", "ck", "--checkpoint-timeout", "100ms", *SLEEPER)
+        job.out.line()
+        self.assert_fails(self.ask(job), 1, "rank 0 did not call resume_point")
+        job.terminate()
+        self.assert_fails(job.finish(), 143, "did not call resume_point")
+
+    def test_job_with_a_dead_rank(self) -> None:
+        job = self.begin("objects", 3, "--keep-going")
+        os.kill(self.ranks(job)[1], signal.SIGKILL)
+        self.assert_fails(self.ask(job), 1, "rank 1 was killed by signal 9")
+        self.write("stop", "")
+        self.assertEqual(job.finish().status, 137)
+
+
+if __name__ == "__main__":
+    unittest.main()

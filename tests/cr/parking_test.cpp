@@ -1,0 +1,75 @@
+#include "cr/parking.hpp"
+
+#include "support/catch.hpp"
+
+namespace {
+
+using sideband::cr::parking;
+using sideband::cr::standing;
+using releases = std::vector<parking::release>;
+
+standing waiting_for(int rank, std::uint64_t points) {
+    return {.points = points, .waits_for = {rank}};
+}
+
+standing waiting_for_anyone(std::uint64_t points) {
+    return {.points = points, .waits_for_anyone = true};
+}
+
+}  // namespace
+
+TEST_CASE("a report that is older than a parking releases nobody") {
+    parking job(2);
+    const parking::moment before = job.now();
+    job.on_parked(0, 5);
+    CHECK(job.on_blocked(1, waiting_for(0, 5), before).empty());
+    CHECK(job.on_blocked(1, waiting_for(0, 5), job.now()) == releases{{0, 1}});
+    CHECK(job.unsettled() == 2);
+}
+
+TEST_CASE("a rank that is ahead runs on for a collective only once nobody else could help") {
+    parking job(4);
+    job.on_parked(0, 8);
+    job.on_parked(1, 7);
+    CHECK(job.on_blocked(2, waiting_for_anyone(6), job.now()).empty());
+    CHECK(job.stragglers() == std::vector{3});
+    job.on_finished(3);
+    CHECK(job.on_blocked(2, waiting_for_anyone(6), job.now()) == releases{{1, 1}});
+}
+
+TEST_CASE("a wildcard is helped by who has its messages, and else by who is furthest behind") {
+    const standing wildcard{.points = 9, .waits_on_wildcard = true};
+    const bool is_asked = GENERATE(true, false);
+    parking job(4);
+    job.on_parked(0, 100);
+    job.on_parked(1, 7);
+    CHECK(job.on_blocked(2, wildcard, job.now()).empty());
+    CHECK(!job.begin_survey(2, wildcard, job.now()));
+    CHECK(job.on_blocked(3, wildcard, job.now()).empty());
+    CHECK(job.begin_survey(3, wildcard, job.now()) == std::vector{0, 1});
+    CHECK(!job.begin_survey(2, wildcard, job.now()));
+    const std::vector<int> senders = is_asked ? std::vector{1, 2, 3} : std::vector{1};
+    CHECK(job.end_survey({{0, senders}, {1, {}}}) ==
+          (is_asked ? releases{{0, 2}} : releases{{1, 1}}));
+}
+
+TEST_CASE("strides grow while they do not help, but end just past the rank that waits") {
+    parking job(2);
+    std::uint64_t points = 1;
+    int rounds = 0;
+    for (; points <= 1000; ++rounds) {
+        job.on_parked(0, points);
+        points += job.on_blocked(1, waiting_for(0, 1000), job.now()).at(0).stride;
+    }
+    CHECK(points == 1001);
+    CHECK(rounds < 25);
+}
+
+TEST_CASE("a rank that stays blocked is in the end helped by one that it did not name") {
+    parking job(2);
+    job.on_parked(0, 1);
+    int reports = 1;
+    while (reports < 1000 && job.on_blocked(1, waiting_for(1, 1), job.now()).empty()) ++reports;
+    CHECK(reports > 10);
+    CHECK(reports < 1000);
+}

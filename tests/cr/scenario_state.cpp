@@ -1,0 +1,238 @@
+#include <array>
+#include <cstdint>
+#include <list>
+#include <string>
+#include <vector>
+
+#include "scenarios.hpp"
+
+namespace scenario {
+namespace {
+
+namespace cr = sb::cr;
+namespace reg = sb::registry;
+
+struct particle {
+    double x = 0;
+    int charge = 0;
+
+    friend bool operator==(const particle&, const particle&) = default;
+};
+
+/// One of each kind of object. Files stand for changes to the program.
+sb::task<> objects(sb::node& self) {
+    particle one;
+    std::array<int, 4> four{};
+    std::vector<particle> many;
+    std::string words;
+    std::map<std::string, std::list<int>> nested;
+    std::vector<double> other_type;
+    std::vector<std::string> other_packable;
+    cr::client& checkpoints = self.cr();
+    checkpoints.protect(has_file("other-key") ? "two" : "one", one);
+    checkpoints.protect("span", std::span(four).first(has_file("other-size") ? 2 : 3));
+    checkpoints.protect("words", words);
+    if (has_file("more-keys")) checkpoints.protect("more", four);
+    has_file("other-type") ? checkpoints.protect("many", other_type)
+                           : checkpoints.protect("many", many);
+    has_file("other-packable") ? checkpoints.protect("nested", other_packable)
+                               : checkpoints.protect("nested", nested);
+    const bool is_restart = co_await begin(self);
+
+    const particle own{1.5, self.rank()};
+    const decltype(nested) lists{{"a", {1, 2}}, {"b", {}}};
+    if (is_restart) {
+        expect(one == own && four == std::array{1, 2, 3, 0} && many == std::vector(5000, own));
+        expect(words == "kept" && nested == lists);
+    }
+    one = own;
+    four = {1, 2, 3, 4};
+    many.assign(5000, own);
+    words = "kept";
+    nested = lists;
+    co_await idle_until_stopped(self);
+}
+
+/// Rank 2 sends one message and finishes. The others use the registry before and after set-up.
+sb::task<> services(sb::node& self) {
+    const std::string run = has_file("stop") ? "second" : "first";
+    const reg::segment shared = self.registry().job_segment();
+    const reg::tokens box("box");
+    self.modex().put("run", run);
+    if (self.rank() == 0) {
+        co_await shared.put(box, "count", 0);
+        co_await shared.put(box, run, true);
+    }
+    co_await self.fence();
+    const bool is_restart = co_await begin(self);
+    if (!is_restart) {
+        self.modex().put("late", fmt::format("from {}", self.rank()));
+        co_await shared.add(box, "count", 1);
+        if (self.rank() == 2) co_await self.send(self.peer(0), sb::tag(1), std::string_view("bye"));
+    }
+    if (self.rank() == 2) co_return say("rank 2 has run");
+    co_await idle_until_stopped(self);
+
+    const std::vector<reg::entry> found = co_await shared.get(reg::query::exactly(box));
+    expect(found.size() == 2 && found[0].value == reg::value(3) && found[1].key == "first");
+    for (int rank = 0; rank < self.size(); ++rank) {
+        expect_text(self.modex().try_get(self.peer(rank), "run").value().text(), run);
+        expect_text(self.modex().try_get(self.peer(rank), "late").value().text(),
+                    fmt::format("from {}", rank));
+    }
+    if (self.rank() != 0) co_return;
+    const sb::message last = co_await self.recv(self.peer(2), sb::any_tag);
+    expect_text(last.text(), "bye");
+    expect_error(co_await sb::as_result(self.recv(self.peer(2), sb::any_tag)), sb::errc::peer_lost);
+}
+
+/// Rank 1 says each step, and fails the one for which there is a file `fail-STEP`.
+sb::task<> note_step(sb::node& self, std::string step, sb::occasion when) {
+    if (self.rank() != 1) co_return;
+    say("{} {}", step, to_string(when));
+    if (has_file("fail-" + step)) throw std::runtime_error(step + " was told to fail");
+}
+
+class noted_layer final : public sb::participant {
+public:
+    noted_layer(sb::node& self, std::string called) : self_(&self), called_(std::move(called)) {}
+
+    sb::task<> quiesce() override {
+        return note_step(*self_, called_ + "-quiesce", sb::occasion::prepare);
+    }
+    sb::task<> resume(sb::occasion outcome) override {
+        return note_step(*self_, called_ + "-resume", outcome);
+    }
+
+private:
+    sb::node* self_;
+    std::string called_;
+};
+
+sb::task<> swap_greetings(sb::node& self) {
+    const sb::name other = self.peer(1 - self.rank());
+    co_await self.send(other, sb::tag(1), std::string_view("hello"));
+    const sb::message got = co_await self.recv(other, sb::tag(1));
+    expect_text(got.text(), "hello");
+}
+
+/// For a file `block-NAME`, puts a directory where the snapshot's file NAME is about to go.
+sb::task<> block_files(sb::occasion /*when*/) {
+    for (const auto& each : std::filesystem::directory_iterator("ck")) {
+        if (!each.is_directory() || !each.path().filename().string().starts_with('.')) continue;
+        for (const std::string file : {"rank-1", "job", "manifest.json"}) {
+            if (has_file("block-" + file)) std::filesystem::create_directory(each.path() / file);
+        }
+    }
+    co_return;
+}
+
+sb::task<> hooks(sb::node& self) {
+    cr::client& checkpoints = self.cr();
+    checkpoints.on(cr::place::after_quiesce, block_files);
+    noted_layer lower(self, "lower");
+    noted_layer upper(self, "upper");
+    checkpoints.add_layer(lower);
+    checkpoints.add_layer(upper);
+    const auto swap = [&self](sb::occasion /*when*/) { return swap_greetings(self); };
+    checkpoints.on(cr::place::before_quiesce, swap);
+    checkpoints.on(cr::place::after_resume, swap);
+    const auto note = [&](cr::place at, const char* called) {
+        checkpoints.on(
+            at, [&self, called](sb::occasion when) { return note_step(self, called, when); });
+    };
+    note(cr::place::before_quiesce, "before-quiesce");
+    note(cr::place::after_quiesce, "after-quiesce");
+    note(cr::place::before_resume, "before-resume");
+    note(cr::place::after_resume, "after-resume");
+    co_await begin(self);
+    co_await idle_until_stopped(self);
+}
+
+/// Rank 1 cannot park until the file `go` exists, and then says so.
+sb::task<> stubborn(sb::node& self) {
+    cr::client& checkpoints = self.cr();
+    expect(checkpoints.status() == cr::status::unavailable);
+    cr::client::guard critical;
+    if (self.rank() == 1 && has_file("guard")) critical = checkpoints.hold_off();
+    checkpoints.set_enabled(self.rank() != 1 || !has_file("switch"));
+    co_await begin(self);
+    for (bool has_told = false; self.rank() == 1 && !has_file("go");) {
+        if (critical || checkpoints.status() == cr::status::switched_off)
+            co_await checkpoints.quiesce_point();
+        if (!has_file("compute")) co_await sb::sleep_for(1ms);
+        if (checkpoints.status() == cr::status::wanted && !std::exchange(has_told, true))
+            say("wanted");
+    }
+    critical.reset();
+    checkpoints.set_enabled(true);
+    if (self.rank() == 1) say("willing");
+    co_await idle_until_stopped(self);
+}
+
+sb::task<> tick(int& ticks) {
+    for (;; ++ticks) co_await sb::sleep_for(1ms);
+}
+
+sb::task<> await_late_message(sb::node& self) {
+    co_await sb::with_timeout(self.recv(self.id(), sb::tag(1)), 1s);
+}
+
+/// A hook takes longer than another task's timeout allows.
+sb::task<> standstill(sb::node& self) {
+    int ticks = 0;
+    const auto linger = [&](sb::occasion /*when*/) -> sb::task<> {
+        const int before = ticks;
+        expect(self.cr().status() == cr::status::in_progress);
+        co_await sb::sleep_for(1100ms);
+        expect(ticks == before);
+    };
+    self.cr().on(cr::place::after_quiesce, linger);
+    co_await begin(self);
+    sb::scope ticker(self.loop());
+    sb::scope waiter(self.loop());
+    ticker.spawn(tick(ticks));
+    waiter.spawn(await_late_message(self));
+    co_await self.cr().checkpoint();
+    for (const int before = ticks; ticks == before;) co_await sb::sleep_for(1ms);
+    co_await self.send(self.id(), sb::tag(1), std::string_view());
+    co_await waiter.join();
+}
+
+/// All ask together, at steps 1 and 2 of 3.
+sb::task<> asking(sb::node& self) {
+    int step = 0;
+    self.cr().protect("step", step);
+    co_await begin(self);
+    while (++step < 3) {
+        co_await self.barrier();
+        const cr::report taken = co_await self.cr().checkpoint();
+        say("step {} is snapshot {}", step, taken.snapshot);
+    }
+}
+
+sb::task<> parent(sb::node& self) {
+    co_await begin(self);
+    const sb::job child = co_await self.launcher().launch(sb::program("sleep", "600"));
+    expect_error(co_await sb::as_result(self.cr().checkpoint()), sb::errc::not_supported,
+                 "job 2, which one of its ranks created, is still running");
+    co_await child.terminate();
+    co_await child.wait();
+    co_await self.cr().checkpoint();
+}
+
+}  // namespace
+
+catalogue state_scenarios() {
+    return {{"objects", objects},   {"services", services},     {"hooks", hooks},
+            {"stubborn", stubborn}, {"standstill", standstill}, {"asking", asking},
+            {"parent", parent}};
+}
+
+}  // namespace scenario
+
+int main(int /*count*/, char** arguments) {
+    scenario::catalogue all = scenario::traffic_scenarios();
+    all.merge(scenario::state_scenarios());
+    return sideband::run(all.at(arguments[1]));
+}
