@@ -55,7 +55,7 @@ task<> guardian::watch_over() {
         scope helpers(loop(), duty::service);
         helpers.spawn(keep_time());
         while (!job_->is_over()) co_await job_->changed().wait();
-        if (enrolments_ == 0 && (source_ || rules_.every) && job_->has_finished(0)) {
+        if (!has_any_enrolled_ && (source_ || rules_.every) && job_->has_finished(0)) {
             warn(fmt::format("the program never called resume_point, so {}",
                              source_ ? "it ran from its start" : "it was never checkpointed"));
         }
@@ -88,30 +88,34 @@ task<> guardian::keep_time() {
 task<enrolment> guardian::enrol(int rank) {
     const auto index = static_cast<std::size_t>(rank);
     enrolled_.at(index) = true;
-    // Whoever waits for all looks at all, so it is woken only when that may be so.
-    if (++enrolments_ == enrolled_.size() || unenrolled().empty()) job_->changed().notify_all();
+    has_any_enrolled_ = true;
+    if (have_all_enrolled()) job_->changed().notify_all();
     if (!source_) co_return enrolment{.has_directory = true};
     while (!restored_) co_await job_->changed().wait();
     restored_->throw_if_failed();
     co_return enrolment{true, true, source_->ranks.at(index).empty(), has_restored_modex_};
 }
 
-std::vector<int> guardian::unenrolled() const {
-    std::vector<int> missing;
-    for (int rank = 0; rank < job_->size(); ++rank) {
-        if (!enrolled_[static_cast<std::size_t>(rank)] && !job_->has_finished(rank))
-            missing.push_back(rank);
-    }
-    return missing;
+bool guardian::is_awaited(int rank) const {
+    return !enrolled_[static_cast<std::size_t>(rank)] && !job_->has_finished(rank);
+}
+
+bool guardian::have_all_enrolled() {
+    while (first_awaited_ < job_->size() && !is_awaited(first_awaited_)) ++first_awaited_;
+    return first_awaited_ == job_->size();
 }
 
 task<> guardian::await_enrolment() {
-    while (!unenrolled().empty() && !job_->obstacle()) co_await job_->changed().wait();
+    while (!have_all_enrolled() && !job_->obstacle()) co_await job_->changed().wait();
 }
 
 void guardian::check_job() const {
     if (const auto why = job_->obstacle()) throw error(errc::not_supported, *why);
-    if (const std::vector<int> missing = unenrolled(); !missing.empty()) {
+    std::vector<int> missing;
+    for (int rank = first_awaited_; rank < job_->size(); ++rank) {
+        if (is_awaited(rank)) missing.push_back(rank);
+    }
+    if (!missing.empty()) {
         throw error(errc::not_supported,
                     fmt::format("{} did not call resume_point: the program is still setting up, "
                                 "or has no points",
@@ -129,6 +133,12 @@ task<report> guardian::checkpoint(checkpoint_request request) {
         throw error(errc::invalid_argument,
                     fmt::format("job {} has no rank {}: it has {}", job_->id(), request.timed_rank,
                                 job_->size()));
+    }
+    if (request.then == afterwards::terminate && source_ && !restored_ && !job_->is_ending()) {
+        // It has done nothing since that snapshot.
+        const report same{source_->number, store_.path_of(source_->number), source_->size_bytes()};
+        job_->preempt(fmt::format("the job was ended before it had resumed from {}", same.path));
+        co_return same;
     }
     // Preemption cannot come back later.
     while (current_ && request.then == afterwards::terminate && !request.is_shared)
@@ -148,7 +158,7 @@ task<report> guardian::checkpoint(checkpoint_request request) {
 task<> guardian::see_through(std::shared_ptr<attempt> current) {
     static_cast<void>(co_await as_result(
         with_timeout(await_enrolment(), std::min(enrolment_patience, rules_.timeout))));
-    while (source_ && !restored_ && unenrolled().empty() && !job_->is_over())
+    while (source_ && !restored_ && have_all_enrolled() && !job_->is_over())
         co_await job_->changed().wait();
     const result<> taken = co_await as_result(take(*current));
     procession_.reset();

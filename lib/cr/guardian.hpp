@@ -53,7 +53,8 @@ private:
     task<> keep_time();
     task<> see_through(std::shared_ptr<attempt> current);
     task<> await_enrolment();
-    [[nodiscard]] std::vector<int> unenrolled() const;
+    [[nodiscard]] bool is_awaited(int rank) const;
+    bool have_all_enrolled();
     void check_job() const;
     void warn(std::string_view text) const;
 
@@ -80,7 +81,8 @@ private:
     store store_;
 
     std::vector<bool> enrolled_;
-    std::size_t enrolments_ = 0;
+    int first_awaited_ = 0;
+    bool has_any_enrolled_ = false;
     std::optional<manifest> source_;  ///< What the job restarts from.
     std::optional<result<>> restored_;
     bool has_restored_modex_ = false;

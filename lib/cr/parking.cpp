@@ -59,9 +59,8 @@ std::vector<int> parking::parked_with_at_most(std::uint64_t points) {
 
 /// It may be many points from what is wanted of it; but one that is behind need only catch up.
 parking::release parking::release_for(const record& waiter, int rank, std::uint64_t least_stride) {
-    std::uint64_t stride =
-        std::max(least_stride,
-                 std::uint64_t{1} << std::min(waiter.releases_for_it / 2, longest_stride_bits));
+    const int doublings = std::clamp(waiter.releases_for_it - 1, 0, longest_stride_bits);
+    std::uint64_t stride = std::max(least_stride, std::uint64_t{1} << doublings);
     if (of(rank).points <= waiter.points)
         stride = std::min(stride, waiter.points - of(rank).points + 1);
     move(of(rank), stage::running);

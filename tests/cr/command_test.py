@@ -5,7 +5,7 @@ import signal
 import unittest
 
 from checkpoint_case import PREEMPTED, PROGRAM, CheckpointCase
-from harness import SIDEBAND, SLEEPER, are_gone, state_of, wait_until
+from harness import SIDEBAND, SLEEPER, Reader, are_gone, state_of, wait_until
 
 
 class Run(CheckpointCase):
@@ -100,6 +100,18 @@ class Run(CheckpointCase):
         job.err.until("restarted")
         self.stop(job)
 
+    def test_preemption_before_a_restart_has_resumed(self) -> None:
+        self.preempt(self.begin("objects", 2))
+        job = self.start("--checkpoint-dir", "ck", "--resume", "-n", "2", *SLEEPER)
+        job.out.lines(2)
+        job.terminate()
+        self.assert_fails(job.finish(), PREEMPTED, "before it had resumed from .*snapshot-0*1")
+
+    def test_program_that_does_not_resume_is_pointed_out(self) -> None:
+        self.preempt(self.begin("objects", 1))
+        outcome = self.launch("--checkpoint-dir", "ck", "--resume", "true")
+        self.assert_fails(outcome, 0, "never called resume_point, so it ran from its start")
+
 
 class Checkpoint(CheckpointCase):
     def test_timing(self) -> None:
@@ -114,6 +126,17 @@ class Checkpoint(CheckpointCase):
         for whole, own in zip(rows[2:8], rows[9:]):
             self.assertTrue(0 < float(own[1]) <= float(whole[1]), (whole, own))
         self.assert_fails(self.ask(job, "--timing", "--rank", "2"), 2, "has no rank 2")
+        self.stop(job)
+
+    def test_progress_on_a_terminal(self) -> None:
+        job = self.begin("stubborn", 3)
+        ours, theirs = os.openpty()
+        self.addCleanup(os.close, ours)
+        self.addCleanup(os.close, theirs)
+        tool = self.spawn(SIDEBAND, "checkpoint", stderr=theirs)
+        Reader(ours).until("entry: 2 of 3 ranks")
+        self.write("go", "")
+        self.assertEqual(tool.finish().status, 0)
         self.stop(job)
 
     def test_stop(self) -> None:

@@ -62,7 +62,7 @@ TEST_CASE("strides grow while they do not help, but end just past the rank that 
         points += job.on_blocked(1, waiting_for(0, 1000), job.now()).at(0).stride;
     }
     CHECK(points == 1001);
-    CHECK(rounds < 25);
+    CHECK(rounds < 15);
 }
 
 TEST_CASE("a rank that stays blocked is in the end helped by one that it did not name") {

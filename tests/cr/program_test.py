@@ -111,6 +111,10 @@ class Points(CheckpointCase):
         outcome = self.stop(self.restart("--snapshot", "1"))
         self.assertEqual(outcome.lines, 4 * ["step 2 is snapshot 3"])
 
+    def test_one_rank_asks_while_it_works_on(self) -> None:
+        self.stop(self.begin("asking-aside", 4))
+        self.assertEqual(self.snapshots(), [1])
+
     def test_living_child_job(self) -> None:
         self.stop(self.begin("parent", 1))
         self.assertEqual(self.snapshots(), [1])

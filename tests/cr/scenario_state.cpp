@@ -67,6 +67,8 @@ sb::task<> services(sb::node& self) {
     const bool is_restart = co_await begin(self);
     if (!is_restart) {
         self.modex().put("late", fmt::format("from {}", self.rank()));
+        const reg::trigger at_two = reg::trigger::at_least(reg::counter(box, "count"), 2);
+        co_await shared.define_trigger("two", at_two);
         co_await shared.add(box, "count", 1);
         if (self.rank() == 2) co_await self.send(self.peer(0), sb::tag(1), std::string_view("bye"));
     }
@@ -75,6 +77,8 @@ sb::task<> services(sb::node& self) {
 
     const std::vector<reg::entry> found = co_await shared.get(reg::query::exactly(box));
     expect(found.size() == 2 && found[0].value == reg::value(3) && found[1].key == "first");
+    const std::uint64_t firings = co_await shared.wait_for_trigger("two");
+    expect(firings == 1);
     for (int rank = 0; rank < self.size(); ++rank) {
         expect_text(self.modex().try_get(self.peer(rank), "run").value().text(), run);
         expect_text(self.modex().try_get(self.peer(rank), "late").value().text(),
@@ -211,6 +215,20 @@ sb::task<> asking(sb::node& self) {
     }
 }
 
+/// Only rank 0 asks, from a task beside a loop in which the ranks depend on each other.
+sb::task<> asking_aside(sb::node& self) {
+    const auto ask = [&self]() -> sb::task<> { co_await self.cr().request_checkpoint(); };
+    co_await begin(self);
+    sb::scope aside(self.loop());
+    if (self.rank() == 0) aside.spawn(ask());
+    for (bool is_done = false; !is_done;) {
+        co_await self.cr().quiesce_point();
+        const sb::shared_bytes news = co_await self.broadcast(0, sb::pack(aside.empty()));
+        is_done = sb::unpack<bool>(news);
+    }
+    co_await aside.join();
+}
+
 sb::task<> parent(sb::node& self) {
     co_await begin(self);
     const sb::job child = co_await self.launcher().launch(sb::program("sleep", "600"));
@@ -224,9 +242,9 @@ sb::task<> parent(sb::node& self) {
 }  // namespace
 
 catalogue state_scenarios() {
-    return {{"objects", objects},   {"services", services},     {"hooks", hooks},
-            {"stubborn", stubborn}, {"standstill", standstill}, {"asking", asking},
-            {"parent", parent}};
+    return {{"objects", objects},           {"services", services},     {"hooks", hooks},
+            {"stubborn", stubborn},         {"standstill", standstill}, {"asking", asking},
+            {"asking-aside", asking_aside}, {"parent", parent}};
 }
 
 }  // namespace scenario

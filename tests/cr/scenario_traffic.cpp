@@ -217,7 +217,7 @@ sb::task<> side_task(sb::node& self) {
 /// Rank 1 awaits nothing but its points, and passes a great many for each message that rank 0
 /// needs.
 sb::task<> sparse(sb::node& self) {
-    constexpr std::int64_t points_per_message = 200'000;
+    constexpr std::int64_t points_per_message = 30'000;
     std::int64_t count = 0;
     self.cr().protect("count", count);
     co_await begin(self);
