@@ -19,6 +19,9 @@ if not get_option('tests')  # They build it too.
   executable('simulated_hosts', 'simulated_hosts.cpp', include_directories: '../lib', dependencies: sideband_dep)
 endif
 
+executable('bench-checkpoints', 'checkpoints.cpp', dependencies: sideband_dep)
+executable('bench-disk-floor', 'disk_floor.cpp', dependencies: [fmt_dep, threads_dep])
+
 services = executable('bench-services', 'services.cpp', dependencies: sideband_dep)
 programs += {'services': services}
 # The same objects again, linked the other way. With default_library=both, meson would link the

@@ -3,6 +3,7 @@ foreach name : [
   'business_cards',
   'custom_launcher',
   'discovery',
+  'heat',
   'ring',
   'spawn',
   'task_farm',

@@ -1,6 +1,8 @@
 // Counts the words of some files, with rank 0 handing them out to the others:
 //
 //     sideband run -n 4 ./word_count FILE...
+//
+// It is restartable: with --checkpoint-dir, a restart counts only the files that were not yet done.
 
 #include <algorithm>
 #include <cctype>
@@ -44,26 +46,35 @@ counts count_words(const std::string& path) {
     return found;
 }
 
+/// A worker that is waiting for a path has no state, and the messages on their way are saved for
+/// it.
 sb::task<> work(sb::node& self) {
     const sb::name manager = self.peer(0);
     auto assignments = self.recv_persistent(manager, assignment);
-    for (counts found;;) {
-        co_await self.send(manager, report, sb::pack(found));
-        const sb::message next = co_await assignments.next();
+    const sb::cr::start how = co_await self.cr().resume_point();
+    if (how == sb::cr::start::fresh) co_await self.send(manager, report, sb::pack(counts()));
+    for (;;) {
+        const sb::message next = co_await self.cr().quiesce_point(assignments.next());
         const auto path = sb::unpack<std::optional<std::string>>(next);
         if (!path) co_return;
-        found = count_words(*path);
+        co_await self.send(manager, report, sb::pack(count_words(*path)));
     }
 }
 
 sb::task<counts> manage(sb::node& self, std::vector<std::string> paths) {
     counts total;
+    int working = self.size() - 1;
+    self.cr().protect("total", total);
+    self.cr().protect("paths", paths);
+    self.cr().protect("working", working);
+    co_await self.cr().resume_point();
+
     const auto add = [&](const counts& found) {
         for (const auto& [word, count] : found) total[word] += count;
     };
     auto reports = self.recv_persistent(sb::any_peer, report);
-    for (int working = self.size() - 1; working > 0;) {
-        const sb::message done = co_await reports.next();
+    while (working > 0) {
+        const sb::message done = co_await self.cr().quiesce_point(reports.next());
         add(sb::unpack<counts>(done));
         std::optional<std::string> next;
         if (paths.empty()) {
@@ -75,7 +86,10 @@ sb::task<counts> manage(sb::node& self, std::vector<std::string> paths) {
         co_await self.send(done.source(), assignment, sb::pack(next));
     }
     // Anything is left only if there are no workers.
-    for (const std::string& path : paths) add(count_words(path));
+    for (; !paths.empty(); paths.pop_back()) {
+        co_await self.cr().quiesce_point();
+        add(count_words(paths.back()));
+    }
     co_return total;
 }
 

@@ -58,6 +58,8 @@ int dispatch(std::span<char* const> arguments) {
     }
     if (auto* options = std::get_if<checkpoint_options>(&chosen))
         return loop.run(checkpoint(loop, std::move(*options)));
+    if (auto* options = std::get_if<snapshots_options>(&chosen))
+        return loop.run(list_snapshots(loop, std::move(*options)));
     return loop.run(inspect(loop, std::get<tool_options>(std::move(chosen))));
 }
 

@@ -10,6 +10,7 @@ sideband_command = executable(
   'registry.cpp',
   'restart.cpp',
   'run.cpp',
+  'snapshots.cpp',
   'start_up.cpp',
   dependencies: [sideband_dep, json_dep, dependency('CLI11', include_type: 'system')],
   cpp_args: [lean_compile_args, '-DSIDEBAND_VERSION="@0@"'.format(meson.project_version())],

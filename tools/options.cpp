@@ -162,6 +162,13 @@ void add_restart(CLI::App& app, run_options& chosen) {
     add_job_options(restart, chosen);
 }
 
+void add_snapshots(CLI::App& app, snapshots_options& chosen) {
+    CLI::App& list = *app.add_subcommand("snapshots", "List and verify a directory's snapshots");
+    list.add_option("DIR", chosen.directory, "A checkpoint directory")->required();
+    list.add_flag("--quick", chosen.is_quick, "Check only the manifests and the files' sizes");
+    list.add_flag("--json", chosen.as_json, "Print JSON");
+}
+
 void add_tools(CLI::App& app, tool_options& chosen) {
     using verb = tool_options::verb;
     const auto add = [&](verb what, text word, text help) -> CLI::App& {
@@ -282,10 +289,12 @@ parsed_command parse_command_line(std::span<char* const> arguments) {
     registry_options entries;
     run_options restart;
     checkpoint_options checkpoint;
+    snapshots_options snapshots;
     if (!is_run) {
         add_tools(app, tool);
         add_checkpoint_command(app, checkpoint);
         add_restart(app, restart);
+        add_snapshots(app, snapshots);
         add_registry(app, entries);
     }
 
@@ -310,6 +319,7 @@ parsed_command parse_command_line(std::span<char* const> arguments) {
     if (!is_run && app.got_subcommand("daemon")) return daemon_options();
     if (!is_run && app.got_subcommand("restart")) return restart;
     if (!is_run && app.got_subcommand("checkpoint")) return checkpoint;
+    if (!is_run && app.got_subcommand("snapshots")) return snapshots;
     if (!is_run) return app.got_subcommand("registry") ? parsed_command(entries) : tool;
     if (run.job_file.empty()) run.spec.programs.push_back(run.defaults);
     return run;

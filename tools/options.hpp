@@ -15,6 +15,8 @@
 #include <sideband/launch/launcher_options.hpp>
 #include <sideband/registry/value.hpp>
 
+#include "snapshots.hpp"
+
 namespace sideband::command {
 
 /// The status for a command line that makes no sense.
@@ -76,7 +78,7 @@ struct registry_options {
 struct daemon_options {};
 
 using parsed_command = std::variant<int, run_options, daemon_options, tool_options,
-                                    registry_options, checkpoint_options>;
+                                    registry_options, checkpoint_options, snapshots_options>;
 
 /// Gives a status instead if it has printed help or a usage error.
 parsed_command parse_command_line(std::span<char* const> arguments);

@@ -29,6 +29,9 @@ public:
     /// Fails with `not_found`, `damaged()`, or `version_mismatch` if a later release wrote it.
     [[nodiscard]] task<manifest> read(snapshot_number number) const;
 
+    /// Fails with `damaged()` unless each of its files is there, with its size.
+    [[nodiscard]] task<> check_sizes(const manifest& snapshot) const;
+
     /// Reads every byte of it here, and fails with `damaged()` unless all are as written.
     [[nodiscard]] task<> verify(const manifest& snapshot) const;
 

@@ -29,17 +29,6 @@ part all_files(const manifest& snapshot) {
     return files;
 }
 
-task<manifest> read_with_sizes(io::loop& loop, const std::string& directory,
-                               snapshot_number number) {
-    io::errand<manifest> reading(loop, [&](io::storage& disk, const io::recall& /*unused*/) {
-        manifest contents = layout::read_manifest(disk, directory, number);
-        const std::string path = layout::snapshot_path(directory, number);
-        for (const stored_file& each : all_files(contents)) check_size(disk, path, each);
-        return contents;
-    });
-    co_return co_await reading.wait();
-}
-
 }  // namespace
 
 catalogue::catalogue(io::loop& loop, const std::string& directory)
@@ -64,6 +53,14 @@ task<manifest> catalogue::read(snapshot_number number) const {
     co_return co_await reading.wait();
 }
 
+task<> catalogue::check_sizes(const manifest& snapshot) const {
+    io::errand<> checking(*loop_, [&](io::storage& disk, const io::recall& /*unused*/) {
+        const std::string path = path_of(snapshot.number);
+        for (const stored_file& each : all_files(snapshot)) check_size(disk, path, each);
+    });
+    co_await checking.wait();
+}
+
 task<> catalogue::verify(const manifest& snapshot) const {
     return cr::verify(*loop_, path_of(snapshot.number), all_files(snapshot));
 }
@@ -74,11 +71,15 @@ task<manifest> catalogue::newest() {
     std::ranges::reverse(numbers);
     std::string reasons;
     for (const snapshot_number number : numbers) {
-        if (!rejected_.contains(number)) {
-            result<manifest> found =
-                co_await as_result(read_with_sizes(*loop_, directory_, number));
-            if (found.code() != damaged()) co_return std::move(found).value();
-            reject(number, found.error().what());
+        try {
+            if (!rejected_.contains(number)) {
+                manifest found = co_await read(number);
+                co_await check_sizes(found);
+                co_return found;
+            }
+        } catch (const error& failure) {
+            if (failure.code() != damaged()) throw;
+            reject(number, failure.what());
         }
         reasons += fmt::format("{}{}", reasons.empty() ? "" : "; ", rejected_.at(number));
     }
