@@ -12,6 +12,7 @@ foreach layer : ['core', 'io', 'oob', 'registry', 'iof', 'launch', 'launch/hosts
   subdir(layer)
 endforeach
 subdir('cr')
+subdir('cr/image')
 subdir('cr/store')
 
 public_headers = include_directories('../include')

@@ -5,6 +5,7 @@
 #include <sideband/launcher.hpp>
 #include <sideband/node.hpp>
 
+#include "cr/agent.hpp"
 #include "iof/remote_hub.hpp"
 #include "launch/access.hpp"
 #include "launch/membership.hpp"
@@ -35,18 +36,11 @@ private:
     iof::client streams_;
 };
 
-launch::admission launched_admission(io::loop& loop, const launch::placement& place) {
-    const auto session = launch::session::at(place.session);
-    launch::admission granted(place.self, place.size, session.read_secret(loop));
-    granted.daemon = session.daemon();
-    granted.addresses = launch::listen_addresses(place.host.empty());
-    return granted;
-}
-
 task<launch::admission> find_admission(io::loop& loop) {
     const std::vector<std::string> environment = loop.backend().environment();
     const auto place = launch::placement::from_environment(environment);
-    if (!place.session.empty()) co_return launched_admission(loop, place);
+    if (place.image.starts_with('/')) cr::restore_image(loop, place.image, place.self.rank);
+    if (!place.session.empty()) co_return launch::launched_admission(loop, place);
     const auto foreign = launch::foreign_rank::from_environment(environment);
     if (!foreign) co_return launch::admission(place.self, 1, secret::generate());
     co_return co_await launch::seek_admission(loop, *foreign);
@@ -99,6 +93,8 @@ task<std::unique_ptr<node>> node::join(io::loop& loop, const rendezvous* way) {
     if (granted->vigil) self->membership_->rely_on(std::move(granted->vigil));
     co_await self->membership_->join();
     if (granted->is_adopted) loop.set_crowded(granted->is_crowded);
+    if (granted->makes_images)
+        co_await static_cast<cr::agent&>(self->cr()).enrol_for_images(*self->membership_);
     co_return self;
 }
 
@@ -148,6 +144,8 @@ int detail::run_node(const settings& chosen, const rendezvous* way,
     try {
         io::loop loop(chosen);
         return loop.run(live(loop, way, body));
+    } catch (const cr::already_finished&) {
+        return 0;
     } catch (const std::exception& failure) {
         complain("", failure.what());
     } catch (...) {

@@ -54,14 +54,23 @@ task<Reply> agent::in_turn(task<Reply> work) {
 }
 
 void agent::add_object(std::string key, std::unique_ptr<protected_object> object) {
-    if (has_enrolled_) {
+    if (has_enrolled_ && !images_) {
         throw error(errc::invalid_argument,
                     fmt::format("'{}' must be protected before resume_point", key));
     }
     state_.add(std::move(key), std::move(object));
 }
 
+task<> agent::enrol_for_images(launch::membership& member) {
+    const start how = co_await resume_point();
+    if (how == start::restarted) throw error(damaged(), "the snapshot has no image of this rank");
+    checkpointer_ = &images_.emplace(member, *services_);
+    // Or ranks that go from one collective to the next would never all be between two.
+    services_->collectives.set_gate([this]() -> task<> { co_await quiesce_point(); });
+}
+
 task<start> agent::resume_point() {
+    if (images_) co_return start::fresh;
     if (std::exchange(has_enrolled_, true))
         throw error(errc::invalid_argument, "resume_point may be called only once");
     if (own_head_) co_await own_head_->enable();
@@ -88,8 +97,9 @@ status agent::status() const noexcept {
 task<report> agent::request(afterwards then, bool is_shared) {
     if (!has_enrolled_)
         throw error(errc::invalid_argument, "a checkpoint cannot come before resume_point");
-    return rpc().call(services_->link.server,
-                      checkpoint_request{self().id().job, then, any_rank, is_shared});
+    task<report> asked = rpc().call(services_->link.server,
+                                    checkpoint_request{self().id().job, then, any_rank, is_shared});
+    return images_ ? images_->await_report(std::move(asked)) : std::move(asked);
 }
 
 task<> agent::leave() {
@@ -98,6 +108,8 @@ task<> agent::leave() {
 }
 
 task<> agent::drain(drain_order order) {
+    // An image was made of a rank that had done all this.
+    if (order.is_restart && images_) co_return;
     if (order.is_restart) stand_still();
     co_await stack_.quiesce(order.is_restart);
     // A departure is noted only once all that the rank sent has been read.

@@ -11,6 +11,7 @@
 
 #include "../oob/drainer.hpp"
 #include "../registry/participant.hpp"
+#include "image/image_checkpointer.hpp"
 #include "layer_stack.hpp"
 #include "lone_job.hpp"
 #include "protocol.hpp"
@@ -32,6 +33,10 @@ public:
     void add_layer(participant& layer) override { stack_.add_on_top(layer); }
     [[nodiscard]] cr::status status() const noexcept override;
     task<> leave() override;
+
+    /// Stands for `resume_point` in a job whose checkpoints are images. Every await outside a
+    /// collective is then a point.
+    task<> enrol_for_images(launch::membership& member);
 
 private:
     // agent.cpp
@@ -76,6 +81,7 @@ private:
     std::unique_ptr<participant> forwarding_;
     layer_stack stack_;
     state_checkpointer state_;
+    std::optional<image_checkpointer> images_;
     checkpointer* checkpointer_ = &state_;
     mutex turn_;
 

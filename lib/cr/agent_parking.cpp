@@ -80,6 +80,10 @@ task<standing> agent::park(park_order order) {
         had_backlog_ = mailbox().held_bytes() != 0 || mailbox().has_lookahead();
         last_point_at_ = loop().now();
         run_on();
+        // It could park again at once, and would then get no nearer to what is wanted of it.
+        if (images_)
+            static_cast<void>(
+                co_await as_result(with_timeout(reached_point_.wait(), longest_look)));
     }
     for (;;) {
         if (!is_enabled_) throw error(errc::not_supported, "it has switched checkpoints off");
@@ -106,7 +110,8 @@ task<std::vector<int>> agent::list_senders(backlog_query /*query*/) {
 /// A task that has been woken holds an outcome that is in no snapshot, so it must run first.
 task<bool> agent::park_if_at_rest() {
     for (int round = 0; round < rounds_to_come_to_rest; ++round) {
-        if (!loop().has_application_work()) {
+        const bool is_last_try = round + 1 == rounds_to_come_to_rest;
+        if (!loop().has_application_work() || (images_ && is_last_try)) {
             if (!may_park()) break;
             stand_still();
             co_return true;
@@ -117,8 +122,8 @@ task<bool> agent::park_if_at_rest() {
 }
 
 bool agent::may_park() const noexcept {
-    return tasks_at_point_ != 0 && is_available_ && guards_ == 0 && !is_in_transfer() &&
-           !services_->collectives.is_busy();
+    const bool is_at_point = images_ || (tasks_at_point_ != 0 && !is_in_transfer());
+    return is_at_point && is_available_ && guards_ == 0 && !services_->collectives.is_busy();
 }
 
 bool agent::is_in_transfer() const {

@@ -18,7 +18,10 @@ const policy& checked(const policy& rules) {
     require(rules.keep >= 1, "at least one snapshot must be kept");
     require(rules.every != duration::zero(), "the time between checkpoints must not be 0");
     require(rules.timeout > duration::zero(), "the checkpoint timeout must not be 0");
-    require(rules.checkpointer == "state", "the only checkpointer is 'state'");
+    const bool makes_images = rules.checkpointer == image_checkpointer_name;
+    require(makes_images || rules.checkpointer == "state",
+            "the checkpointer must be state or criu");
+    require(!makes_images || !rules.in_background, "images cannot be written in the background");
     return rules;
 }
 
@@ -45,8 +48,12 @@ task<std::optional<snapshot_number>> guardian::prepare() {
                                 store_.directory()));
     }
     co_await job_->check_hosts(store_.directory(), store_.token());
-    if (present.empty() && rules_.resume != resumption::required) co_return std::nullopt;
+    if (present.empty() && rules_.resume != resumption::required) {
+        if (makes_images()) co_await job_->use_images(std::nullopt);
+        co_return std::nullopt;
+    }
     co_await choose_snapshot();
+    if (makes_images()) co_await choose_whole_images();
     co_return source_.value().number;
 }
 

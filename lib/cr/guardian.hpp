@@ -9,6 +9,7 @@
 #include <sideband/cr/store.hpp>
 
 #include "../registry/server.hpp"
+#include "image/image_checkpointer.hpp"
 #include "procession.hpp"
 
 namespace sideband::cr {
@@ -67,9 +68,14 @@ private:
 
     // guardian_restart.cpp
     task<> choose_snapshot();
+    task<> choose_whole_images();
     task<> restore();
     task<job_part> load_newest();
     task<job_part> load();
+
+    [[nodiscard]] bool makes_images() const noexcept {
+        return rules_.checkpointer == image_checkpointer_name;
+    }
 
     [[nodiscard]] io::loop& loop() const noexcept { return rpc_->carrier().loop(); }
 

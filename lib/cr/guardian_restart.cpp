@@ -24,6 +24,19 @@ task<> guardian::choose_snapshot() {
     }
 }
 
+/// CRIU checks nothing as it reads, and a restored rank cannot turn to another snapshot.
+task<> guardian::choose_whole_images() {
+    for (;;) {
+        const result<> whole = co_await as_result(store_.verify(source_.value()));
+        if (whole) break;
+        if (whole.code() != damaged() || rules_.snapshot) throw error(whole.error());
+        store_.reject(source_.value().number, whole.error().what());
+        co_await choose_snapshot();
+    }
+    task<> using_them = job_->use_images(store_.path_of(source_.value().number));
+    co_await using_them;
+}
+
 task<> guardian::restore() {
     check_job();
     procession& ranks = procession_.emplace(*rpc_, *job_);

@@ -7,6 +7,8 @@
 #include <sideband/core/combine.hpp>
 #include <sideband/cr/store.hpp>
 
+#include "../launch/placement.hpp"
+#include "image/image_checkpointer.hpp"
 #include "protocol.hpp"
 
 namespace sideband::cr {
@@ -55,6 +57,18 @@ public:
         co_await when_all(checks);
     }
 
+    task<> use_images(std::optional<std::string> snapshot) override {
+        io::loop& loop = head_->parts().rpc->carrier().loop();
+        const criu_check check{chosen_criu(loop)};
+        std::vector<task<>> checks;
+        for (const int daemon : head_->parts().daemons->siting_of(id()).daemons) {
+            const bool is_here = launch::daemon_name(daemon) == launch::head_name;
+            checks.push_back(is_here ? check_criu(loop, check.program) : check_host(daemon, check));
+        }
+        co_await when_all(checks);
+        job_->set_image(snapshot.value_or(launch::placement::no_image_yet));
+    }
+
     task<std::vector<iof::output_mark>> mark_output() override {
         const name all{id(), any_rank};
         co_await streams_->drain_sources(all);
@@ -98,7 +112,8 @@ private:
         return end.what == rank_event::kind::exited && end.value == 0;
     }
 
-    task<> check_host(int daemon, const directory_check& check) {
+    template <class Check>
+    task<> check_host(int daemon, const Check& check) {
         const result<> seen =
             co_await as_result(head_->parts().rpc->call(launch::daemon_name(daemon), check));
         if (seen) co_return;
@@ -122,6 +137,9 @@ void serve_directory_checks(oob::rpc& over) {
     over.serve<directory_check>([&over](name /*head*/, directory_check check) {
         return check_same_directory(over.carrier().loop(), std::move(check.directory),
                                     std::move(check.token));
+    });
+    over.serve<criu_check>([&over](name /*head*/, criu_check check) {
+        return check_criu(over.carrier().loop(), std::move(check.program));
     });
 }
 

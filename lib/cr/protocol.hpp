@@ -66,6 +66,13 @@ struct directory_check {
     std::string token;
 };
 
+struct criu_check {
+    static constexpr std::string_view command = "cr.criu";
+    using reply = void;
+
+    std::string program;
+};
+
 // From the head to a rank, in this order.
 
 /// How a rank stands that has been told to park.

@@ -39,6 +39,12 @@ public:
     /// Fails unless each of its hosts sees the store with `token` at `directory`.
     virtual task<> check_hosts(std::string directory, std::string token) = 0;
 
+    /// Before it starts. Has its ranks saved as images, and restored from `snapshot` if there is
+    /// one. Fails unless CRIU works on each of its hosts.
+    virtual task<> use_images(std::optional<std::string> /*snapshot*/) {
+        throw error(errc::not_supported, "images need the launcher");
+    }
+
     /// Gives each rank's, once all that it has written is in the files that record it.
     virtual task<std::vector<iof::output_mark>> mark_output() = 0;
     virtual void rewind_output(const std::vector<iof::output_mark>& marks) = 0;

@@ -3,6 +3,7 @@
 #include <sideband/io/backend.hpp>
 
 #include "linux_host.hpp"
+#include "linux_imaging.hpp"
 #include "linux_network.hpp"
 #include "linux_sharing.hpp"
 #include "linux_storage.hpp"
@@ -22,6 +23,7 @@ public:
     io::sharing* sharing() noexcept override { return &sharing_; }
     io::host& host() noexcept override { return host_; }
     io::storage& storage() override { return storage_; }
+    io::imaging& imaging() override { return imaging_; }
     void reopen(time_point stopped_at) override { clock_shift_ += stopped_at - now(); }
 
 private:
@@ -29,6 +31,7 @@ private:
     linux_sharing sharing_;
     linux_host host_;
     linux_storage storage_;
+    linux_imaging imaging_{network_};
     duration clock_shift_{};
 };
 

@@ -77,6 +77,21 @@ private:
     sigset_t before_{};
 };
 
+/// Blocks every signal in this thread, while it lives.
+class all_signals_blocked {
+public:
+    all_signals_blocked() noexcept {
+        sigset_t all;
+        ::sigfillset(&all);
+        ::pthread_sigmask(SIG_SETMASK, &all, &before_);
+    }
+    all_signals_blocked(all_signals_blocked&&) = delete;
+    ~all_signals_blocked() { ::pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+private:
+    sigset_t before_{};
+};
+
 /// Up to `max_spans` spans as the kernel wants them.
 class io_vectors {
 public:

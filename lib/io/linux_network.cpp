@@ -182,8 +182,13 @@ status linux_network::send(int socket, std::span<const bytes_view> from) noexcep
     return system_call([&] { return ::sendmsg(socket, &header, MSG_NOSIGNAL); });
 }
 
-void linux_network::stop_sending(int socket) noexcept { ::shutdown(socket, SHUT_WR); }
-void linux_network::stop_listening(int listener) noexcept { ::shutdown(listener, SHUT_RDWR); }
+void linux_network::stop_sending(int socket) noexcept {
+    if (!holds_copies_) ::shutdown(socket, SHUT_WR);
+}
+
+void linux_network::stop_listening(int listener) noexcept {
+    if (!holds_copies_) ::shutdown(listener, SHUT_RDWR);
+}
 
 std::size_t linux_network::unacknowledged(int socket) noexcept {
     int family = AF_UNIX;

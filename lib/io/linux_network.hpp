@@ -16,6 +16,12 @@ public:
     std::size_t unacknowledged(int socket) noexcept override;
     address local_address(int socket) override;
     std::vector<interface> interfaces() override;
+
+    /// Says that its sockets are a fork's copies, so that stopping one would stop the original too.
+    void set_holding_copies(bool is_so) noexcept { holds_copies_ = is_so; }
+
+private:
+    bool holds_copies_ = false;
 };
 
 }  // namespace sideband::io

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <thread>
 
 #include <sys/eventfd.h>
@@ -18,12 +17,7 @@ inline int make_event() {
 /// A thread inherits its mask, so this leaves no moment at which it could take a signal.
 template <class Body>
 std::thread start_without_signals(Body body) {
-    sigset_t all;
-    ::sigfillset(&all);
-    sigset_t before;
-    ::pthread_sigmask(SIG_SETMASK, &all, &before);
-    const auto restore = [](sigset_t* mask) { ::pthread_sigmask(SIG_SETMASK, mask, nullptr); };
-    const std::unique_ptr<sigset_t, decltype(restore)> restorer(&before, restore);
+    const all_signals_blocked meanwhile;
     return std::thread(body);
 }
 

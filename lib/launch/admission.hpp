@@ -8,6 +8,7 @@
 #include <sideband/oob/secret.hpp>
 
 #include "../io/background_loop.hpp"
+#include "placement.hpp"
 
 namespace sideband::launch {
 
@@ -26,6 +27,7 @@ struct admission {
     secret key;
     std::optional<contact> daemon;  ///< Or the head. Empty if the process is alone.
     std::string_view addresses;
+    bool makes_images = false;
 
     // If another launcher started it:
     bool is_adopted = false;
@@ -33,5 +35,8 @@ struct admission {
     std::unique_ptr<io::background_loop> own_head;  ///< At rank 0. It ends once all have gone.
     std::unique_ptr<io::background_loop> vigil;     ///< It ends if the head goes silent.
 };
+
+/// For a process that one of our daemons started.
+admission launched_admission(io::loop& loop, const placement& place);
 
 }  // namespace sideband::launch

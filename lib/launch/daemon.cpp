@@ -15,7 +15,7 @@ daemon::daemon(daemon_parts parts) : parts_(std::move(parts)), following_(loop()
     obey(&daemon::drain);
     rpc.serve<assign_ranks>(
         [this](name /*head*/, const assign_ranks& share) { assigned_[share.job] = share; });
-    rpc.serve<start_ranks>([this](name /*head*/, start_ranks request) { start(request.job); });
+    rpc.serve<start_ranks>([this](name /*head*/, start_ranks request) { start(request); });
     rpc.serve<forget_ranks>([this](name /*head*/, forget_ranks request) { forget(request.job); });
     rpc.serve<stop_daemon>([this](name /*head*/, stop_daemon request) { stop(request.job); });
     rpc.serve<join_job>(
@@ -91,13 +91,14 @@ task<> daemon::run(job_id id, job_pointer job) {
     jobs_.erase(id);
 }
 
-void daemon::start(job_id id) {
+void daemon::start(const start_ranks& request) {
+    const job_id id = request.job;
     const job_pointer job = find(id);
     if (!job) return;
     try {
         if (!keeper_) start_keeper();
         used_by_ = used_by_ ? any_job : id;
-        job->start(keeper_);
+        job->start(keeper_, request.image);
     } catch (const error& failure) {
         job->fail_to_start(failure);
     }

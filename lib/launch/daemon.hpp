@@ -29,7 +29,7 @@ private:
     task<> drain(drain_output request);
     void forget(job_id id);
     task<> run(job_id id, job_pointer job);
-    void start(job_id id);
+    void start(const start_ranks& request);
     task<> signal(signal_ranks request);
     task<> end(end_ranks request);
     void stop(job_id only);

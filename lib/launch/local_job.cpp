@@ -97,7 +97,8 @@ task<> local_job::open_input() {
     }
 }
 
-void local_job::start(std::shared_ptr<io::keeper> keeper) {
+void local_job::start(std::shared_ptr<io::keeper> keeper, std::string image) {
+    image_ = std::move(image);
     keeper_ = std::move(keeper);
     may_begin_ = true;
     changed_.notify_all();
@@ -185,7 +186,7 @@ io::child_spec local_job::spec_for(int rank) const {
                          .origin = order_.directory};
     if (!runs.directory.empty()) set_variable(child.environment, {"PWD", child.directory});
     for (const auto& each : runs.variables) set_variable(child.environment, each);
-    const placement place{{id_, rank}, job_size_, parts_->session, host_};
+    const placement place{{id_, rank}, job_size_, parts_->session, host_, image_};
     for (const auto& each : place.variables()) {
         set_variable(child.environment, each);
         if (each.second.empty()) child.environment.pop_back();

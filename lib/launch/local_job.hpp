@@ -52,7 +52,7 @@ public:
     /// Once `start` has given it a keeper: until no process and no output is left.
     task<> run();
 
-    void start(std::shared_ptr<io::keeper> keeper);
+    void start(std::shared_ptr<io::keeper> keeper, std::string image = {});
     void fail_to_start(const error& cause);
     task<> signal(int rank, int number);
 
@@ -99,6 +99,7 @@ private:
     job_id id_;
     job_order order_;
     std::optional<name> parent_;
+    std::string image_;
     std::string host_;
     int job_size_;
     std::map<int, rank_state> ranks_;

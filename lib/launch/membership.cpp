@@ -35,6 +35,15 @@ task<> membership::join() {
     watch_departures(parent_->job);
 }
 
+task<> membership::rejoin(contact daemon) {
+    tasks_.clear();
+    const bool was_watching = std::exchange(watched_, {}).contains(self_->id().job);
+    daemon_ = daemon.who;
+    self_->set_contact(daemon);
+    co_await join();
+    if (was_watching) watch_departures(self_->id().job);
+}
+
 void membership::rely_on(std::unique_ptr<io::background_loop> vigil) {
     tasks_.spawn(await_silence(std::move(vigil)));
 }

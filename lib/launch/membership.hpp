@@ -21,6 +21,9 @@ public:
 
     task<> join();
 
+    /// For a process that has been restored into another run of its job.
+    task<> rejoin(contact daemon);
+
     /// Gives the daemon up for lost when `vigil` ends.
     void rely_on(std::unique_ptr<io::background_loop> vigil);
 

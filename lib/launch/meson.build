@@ -1,4 +1,5 @@
 library_sources += files(
+  'admission.cpp',
   'adopting_head.cpp',
   'agents.cpp',
   'attendance.cpp',

@@ -10,6 +10,7 @@ namespace {
 
 constexpr auto session_variable = "SIDEBAND_SESSION";
 constexpr auto host_variable = "SIDEBAND_HOST";
+constexpr auto image_variable = "SIDEBAND_IMAGE";
 constexpr auto job_variable = "SIDEBAND_JOB";
 constexpr auto rank_variable = "SIDEBAND_RANK";
 constexpr auto size_variable = "SIDEBAND_SIZE";
@@ -31,12 +32,14 @@ placement placement::from_environment(std::span<const std::string> environment) 
                      number_in(environment, rank_variable)},
             .size = number_in(environment, size_variable),
             .session = std::string(directory),
-            .host = std::string(detail::find_variable(environment, host_variable).value_or(""))};
+            .host = std::string(detail::find_variable(environment, host_variable).value_or("")),
+            .image = std::string(detail::find_variable(environment, image_variable).value_or(""))};
 }
 
 std::vector<std::pair<std::string, std::string>> placement::variables() const {
     return {{session_variable, session},
             {host_variable, host},
+            {image_variable, image},
             {job_variable, std::to_string(self.job)},
             {rank_variable, std::to_string(self.rank)},
             {size_variable, std::to_string(size)}};

@@ -198,6 +198,7 @@ struct start_ranks {
     using reply = void;
 
     job_id job = 0;
+    std::string image;  ///< For their placements.
 };
 
 struct signal_ranks {

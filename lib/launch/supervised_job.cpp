@@ -109,7 +109,7 @@ task<> supervised_job::start() {
                                                         is_ending_ ? "ended" : "started"));
     }
     started_at_ = now();
-    parts_.daemons->tell(id_, start_ranks{id_});
+    parts_.daemons->tell(id_, start_ranks{id_, image_});
     changed_.notify_all();
     while (!ledger_.has_launched()) co_await changed_.wait();
     if (const auto failure = ledger_.start_failure()) throw error(*failure);

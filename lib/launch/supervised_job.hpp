@@ -30,6 +30,9 @@ public:
     /// From its creation until its result is known and its output written.
     task<> supervise();
 
+    /// Before it starts: see `placement::image`.
+    void set_image(std::string image) noexcept { image_ = std::move(image); }
+
     task<> start();
     task<> terminate(int rank);
     task<> signal(int rank, int number);
@@ -77,6 +80,7 @@ private:
     head_parts parts_;
     job_id id_;
     job_spec spec_;
+    std::string image_;
     std::optional<name> parent_;
     job_ledger ledger_;
     attendance attendance_;

@@ -59,6 +59,9 @@ public:
     connection_limit(io::loop& loop, int most) noexcept
         : loop_(&loop), most_(static_cast<std::size_t>(most)) {}
 
+    /// Once every seat has been destroyed.
+    void forget_seats() noexcept { counts_ = {}; }
+
 private:
     static constexpr duration patience = std::chrono::milliseconds(250);
 

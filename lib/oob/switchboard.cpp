@@ -29,9 +29,14 @@ switchboard::switchboard(io::loop& loop, name self, const secret& key,
       limit_(loop, *chosen.max_connections) {
     if (auto problem = roster().check_name(self))
         throw error(errc::invalid_argument, problem->what());
+    listen(addresses);
+}
+
+void switchboard::listen(const std::vector<io::address>& addresses) {
+    io::loop& loop = *self_.loop;
     loop.backend().randomize(std::as_writable_bytes(std::span(&self_.incarnation, 1)));
 
-    std::vector<io::listener> listeners = listen_on(loop.backend(), addresses, chosen);
+    std::vector<io::listener> listeners = listen_on(loop.backend(), addresses, self_.settings);
     for (const io::listener& each : listeners)
         self_.contact.addresses.push_back(each.local_address());
     if (const auto door = side_door(self_, self_.contact)) {
@@ -43,6 +48,29 @@ switchboard::switchboard(io::loop& loop, name self, const secret& key,
     }
     acceptor_.emplace(self_, static_cast<acceptor::owner&>(*this), std::move(listeners));
     self_.log(log_level::debug, "listening as {}", self_.contact);
+}
+
+void switchboard::detach() {
+    shortcuts_ = {};
+    acceptor_.reset();
+    peers_.clear();
+    buried_.clear();
+    limit_.forget_seats();
+    neighbourhood_.reset();
+    self_.contact.addresses.clear();
+    self_.key = secret::generate();
+}
+
+void switchboard::attach(const secret& key, std::string_view addresses) {
+    settings present;
+    present.read_environment(self_.loop->backend().environment());
+    for (const any_setting* each : present.all()) {
+        if (each->is_set()) self_.settings.set(each->name(), each->text());
+    }
+    // Leave to go unencrypted was given for the old network.
+    self_.settings.plaintext = *present.plaintext;
+    self_.key = key;
+    listen(parse_addresses(addresses));
 }
 
 switchboard::~switchboard() { tear_down(); }

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include <sideband/oob/endpoint.hpp>
 #include <sideband/oob/station.hpp>
 
 #include "acceptor.hpp"
@@ -38,6 +39,18 @@ public:
     task<> flush() override;
     task<> close() override;
     [[nodiscard]] std::size_t connections() const noexcept override;
+
+    // For images of the process.
+
+    static switchboard& of(endpoint& owner) noexcept {
+        return static_cast<switchboard&>(owner.station());
+    }
+
+    /// Drops its listeners, its peers and its secret, with no word to anyone. The mailbox stays.
+    void detach();
+
+    /// Listens again, as the present environment says. Its peers must have been detached too.
+    void attach(const secret& key, std::string_view addresses);
 
     // For its peers.
 
@@ -71,6 +84,7 @@ private:
     task<> admit(handshake exchange, note proof) override;
     void run() noexcept override { buried_.clear(); }
 
+    void listen(const std::vector<io::address>& addresses);
     remote_peer* find(name peer) const noexcept;
     remote_peer& find_or_add(name peer);
     std::optional<error> check_addressee(name peer);

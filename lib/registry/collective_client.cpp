@@ -41,6 +41,11 @@ task<collective_client::tables> collective_client::take_part(arrive_request requ
     const result<mutex::guard> turn = co_await as_result(ours.turn.lock());
     if (was_cancelled || !turn)
         throw cancellation(fmt::format("the {}, not yet entered,", name_of(request.kind)));
+    if (gate_) {
+        ours.is_at_gate = true;
+        static_cast<void>(co_await as_result(gate_()));
+        ours.is_at_gate = false;
+    }
     request.number = ++ours.entered;
     if (known != nullptr && !known->empty()) request.newest_known = known->back().first;
     tables opened;
@@ -70,7 +75,16 @@ task<collective_client::tables> collective_client::take_part(arrive_request requ
 }
 
 bool collective_client::is_busy() const noexcept {
-    return std::ranges::any_of(sequences_, [](auto& each) { return each.second.turn.is_held(); });
+    return std::ranges::any_of(sequences_, [](auto& each) {
+        return each.second.turn.is_held() && !each.second.is_at_gate;
+    });
+}
+
+void collective_client::start_over(name server, std::string shared_directory) noexcept {
+    link_.server = server;
+    shared_directory_ = std::move(shared_directory);
+    board_.reset();
+    for (auto& [members, each] : sequences_) each.entered = each.succeeded = 0;
 }
 
 /// A rank that stays away does no harm: the others tire of it, and go to the server too.

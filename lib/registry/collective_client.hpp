@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -33,11 +34,18 @@ public:
     /// Whether some task is in a collective.
     [[nodiscard]] bool is_busy() const noexcept;
 
+    /// Each collective awaits `gate()` before it is entered, and is not busy until then.
+    void set_gate(std::function<task<>()> gate) noexcept { gate_ = std::move(gate); }
+
+    /// With a server that has seen no collective yet. It must not be busy.
+    void start_over(name server, std::string shared_directory) noexcept;
+
 private:
     struct sequence {
         std::uint64_t entered = 0;
         std::uint64_t succeeded = 0;  ///< The number of the last that did.
         mutex turn;
+        bool is_at_gate = false;
     };
 
     board* board_for(const arrive_request& request, const sequence& ours);
@@ -47,6 +55,7 @@ private:
     server_link link_;
     std::string shared_directory_;  ///< Empty once the board has been tried for.
     std::optional<board> board_;
+    std::function<task<>()> gate_;
     std::map<group, sequence> sequences_;
 };
 

@@ -33,6 +33,11 @@ public:
     /// Learns of a put that the server has already, unless this process has made one of that key.
     void remember(const std::string& key, buffer bytes) { own_.try_emplace(key, std::move(bytes)); }
 
+    /// With a server that knows none of its tables. They stay readable until the next fence.
+    void start_over() noexcept {
+        for (auto& [id, layer] : layers_) id = 0;
+    }
+
 private:
     struct versioned {
         shared_bytes bytes;

@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <deque>
+#include <filesystem>
+#include <thread>
 #include <vector>
 
 #include <fcntl.h>
@@ -198,6 +200,35 @@ TEST_CASE("what is sent into a simulated reset is never acknowledged") {
         co_await pair.near.write_all(noise(1));
         co_await sb::sleep_for(1s);
         CHECK(pair.near.unacknowledged() == 1);
+    });
+}
+
+TEST_CASE("a loop is torn down to no ring and rebuilt, and its waits carry on") {
+    run_on(medium::ipv4, [](cluster& net) -> sb::task<> {
+        const auto count_rings = [] {
+            return std::ranges::count_if(
+                std::filesystem::directory_iterator("/proc/self/fd"), [](const auto& each) {
+                    return mentions(std::filesystem::read_symlink(each).native(), "io_uring");
+                });
+        };
+        const auto tear_down = [&](sb::io::socket& writer) -> sb::task<> {
+            co_await sb::sleep_for(5ms);
+            CHECK(count_rings() == 1);
+            const sb::time_point before = net.loop.now();
+            net.loop.while_torn_down([&] {
+                CHECK(count_rings() == 0);
+                std::this_thread::sleep_for(1s);
+            });
+            CHECK(net.loop.now() - before < 1s);
+            co_await sb::sleep_for(5ms);
+            co_await writer.write_all(noise(1));
+        };
+        sb::io::listener door = listen(net);
+        socket_pair pair = co_await connect(net, door);
+        std::array<std::byte, 1> got{};
+        co_await sb::when_all(pair.far.read_exactly(got), sb::sleep_for(20ms),
+                              tear_down(pair.near));
+        CHECK(got[0] == noise(1)[0]);
     });
 }
 

@@ -1,0 +1,1 @@
+library_sources += files('image_checkpointer.cpp')
