@@ -10,7 +10,7 @@ namespace {
 /// How long a request waits for ranks that are still setting up, or have no points at all.
 constexpr duration enrolment_patience = std::chrono::seconds(3);
 
-const policy& checked(const policy& rules) {
+policy checked(policy rules) {
     const auto require = [](bool holds, const char* what) {
         if (!holds) throw error(errc::invalid_argument, what);
     };
@@ -32,7 +32,7 @@ guardian::guardian(oob::rpc& over, registry::server& shared, std::unique_ptr<sub
     : rpc_(&over),
       registry_(&shared),
       job_(std::move(job)),
-      rules_(checked(request.rules)),
+      rules_(checked(std::move(request.rules))),
       origin_(std::move(request.origin)),
       store_(loop(), rules_.directory.starts_with('/') ? rules_.directory
                                                        : origin_ + '/' + rules_.directory),

@@ -5,13 +5,11 @@
 namespace sideband::cr {
 namespace {
 
-// A hook may add others, so hooks are visited by index.
-
 /// Runs them all, and keeps the first failure.
-task<> tell(const std::deque<client::hook>& hooks, occasion outcome, std::exception_ptr& first) {
-    for (std::size_t i = 0, count = hooks.size(); i < count; ++i) {
+task<> tell(const std::list<client::hook>& hooks, occasion outcome, std::exception_ptr& first) {
+    for (const client::hook& each : hooks) {
         try {
-            co_await hooks[i](outcome);
+            co_await each(outcome);
         } catch (...) {
             if (!first) first = std::current_exception();
         }
@@ -21,8 +19,7 @@ task<> tell(const std::deque<client::hook>& hooks, occasion outcome, std::except
 }  // namespace
 
 task<> layer_stack::prepare(place at) {
-    for (std::size_t i = 0, count = hooks_at(at).size(); i < count; ++i)
-        co_await hooks_at(at)[i](occasion::prepare);
+    for (const client::hook& each : hooks_at(at)) co_await each(occasion::prepare);
 }
 
 task<> layer_stack::quiesce(bool is_restart) {
@@ -45,7 +42,7 @@ task<> layer_stack::resume(occasion outcome) {
     std::exception_ptr failure;
     if (reached == depth::suspended)
         co_await tell(hooks_at(place::before_resume), outcome, failure);
-    std::deque<client::hook> layers;
+    std::list<client::hook> layers;
     for (; !quiesced_.empty(); quiesced_.pop_back())
         layers.emplace_back([layer = quiesced_.back()](occasion as) { return layer->resume(as); });
     co_await tell(layers, outcome, failure);

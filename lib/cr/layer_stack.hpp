@@ -2,7 +2,7 @@
 
 #include <array>
 #include <cstddef>
-#include <deque>
+#include <list>
 #include <vector>
 
 #include <sideband/cr/client.hpp>
@@ -27,12 +27,12 @@ public:
 private:
     enum class depth : std::uint8_t { running, quiescing, suspended };
 
-    std::deque<client::hook>& hooks_at(place at) { return hooks_[static_cast<std::size_t>(at)]; }
+    std::list<client::hook>& hooks_at(place at) { return hooks_[static_cast<std::size_t>(at)]; }
     task<> prepare(place at);
 
-    std::array<std::deque<client::hook>, 4> hooks_;
-    std::vector<participant*> layers_;    ///< From the bottom.
-    std::vector<participant*> quiesced_;  ///< From the top.
+    std::array<std::list<client::hook>, 4> hooks_;  ///< Lists, since a hook may add others.
+    std::vector<participant*> layers_;              ///< From the bottom.
+    std::vector<participant*> quiesced_;            ///< From the top.
     depth depth_ = depth::running;
 };
 

@@ -198,7 +198,8 @@ sb::task<> standstill(sb::node& self) {
     ticker.spawn(tick(ticks));
     waiter.spawn(await_late_message(self));
     co_await self.cr().checkpoint();
-    for (const int before = ticks; ticks == before;) co_await sb::sleep_for(1ms);
+    const int at_resumption = ticks;
+    while (ticks == at_resumption) co_await sb::sleep_for(1ms);
     co_await self.send(self.id(), sb::tag(1), std::string_view());
     co_await waiter.join();
 }

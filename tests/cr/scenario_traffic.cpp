@@ -124,9 +124,7 @@ sb::task<> manage(sb::node& self) {
     expect(sum == given * (given + 1) / 2);
 }
 
-template <bool WaitsAtPoint>
-sb::task<> farm(sb::node& self) {
-    if (self.rank() == 0) co_return co_await manage<WaitsAtPoint>(self);
+sb::task<> work(sb::node& self) {
     std::int64_t task = 0;
     self.cr().protect("task", task);
     co_await begin(self);
@@ -137,6 +135,11 @@ sb::task<> farm(sb::node& self) {
         task = sb::unpack<std::int64_t>(got);
         compute_for(self, self.rank() * 100us);
     }
+}
+
+template <bool WaitsAtPoint>
+sb::task<> farm(sb::node& self) {
+    return self.rank() == 0 ? manage<WaitsAtPoint>(self) : work(self);
 }
 
 /// The last stage is the slowest, so every budget before it is full. An empty message is the end.
