@@ -3,8 +3,6 @@
 
 #include "cr/agent.hpp"
 
-// Apart from node.cpp, so that a program that takes no checkpoints links none of this.
-
 namespace sideband {
 namespace {
 
