@@ -10,7 +10,7 @@ membership::membership(endpoint& self, const contact& daemon)
     : self_(&self),
       daemon_(daemon.who),
       rpc_(self, [this](name /*destination*/) { return daemon_; }),
-      tasks_(self.loop()) {
+      tasks_(self.loop(), duty::service) {
     self.set_contact(daemon);
     self.station().use_directory(*this);
     rpc_.serve<survey_rank>([&self](name /*head*/, survey_rank) { return oob::survey(self); });
@@ -33,6 +33,15 @@ task<> membership::join() {
     if (!parent_) co_return;
     self_->station().roster().meet(*parent_);
     watch_departures(parent_->job);
+}
+
+task<> membership::rejoin(contact daemon) {
+    tasks_.clear();
+    const bool was_watching = std::exchange(watched_, {}).contains(self_->id().job);
+    daemon_ = daemon.who;
+    self_->set_contact(daemon);
+    co_await join();
+    if (was_watching) watch_departures(self_->id().job);
 }
 
 void membership::rely_on(std::unique_ptr<io::background_loop> vigil) {

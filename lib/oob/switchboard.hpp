@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include <sideband/oob/endpoint.hpp>
 #include <sideband/oob/station.hpp>
 
 #include "acceptor.hpp"
@@ -34,9 +35,22 @@ public:
     void set_contact(const sideband::contact& peer) override;
     task<duration> ping(sideband::contact peer) override;
     void for_each_send(const std::function<void(name, const outgoing&)>& visit) const override;
+    [[nodiscard]] std::vector<name> correspondents() const override;
     task<> flush() override;
     task<> close() override;
     [[nodiscard]] std::size_t connections() const noexcept override;
+
+    // For images of the process.
+
+    static switchboard& of(endpoint& owner) noexcept {
+        return static_cast<switchboard&>(owner.station());
+    }
+
+    /// Drops its listeners, its peers and its secret, with no word to anyone. The mailbox stays.
+    void detach();
+
+    /// Listens again, as the present environment says. Its peers must have been detached too.
+    void attach(const secret& key, std::string_view addresses);
 
     // For its peers.
 
@@ -70,6 +84,7 @@ private:
     task<> admit(handshake exchange, note proof) override;
     void run() noexcept override { buried_.clear(); }
 
+    void listen(const std::vector<io::address>& addresses);
     remote_peer* find(name peer) const noexcept;
     remote_peer& find_or_add(name peer);
     std::optional<error> check_addressee(name peer);

@@ -15,7 +15,9 @@
 namespace sideband::io {
 
 class host;
+class imaging;
 class sharing;
+class storage;
 
 enum class interest : std::uint8_t { read, write };
 
@@ -32,6 +34,9 @@ public:
     virtual ~backend() = default;
 
     virtual time_point now() noexcept = 0;
+
+    /// Far cheaper to read, but it moves only every few milliseconds.
+    virtual time_point coarse_now() noexcept { return now(); }
 
     /// Good enough for keys, except in the simulator.
     virtual void randomize(writable_bytes bytes) noexcept = 0;
@@ -60,6 +65,19 @@ public:
 
     /// Files, signals and child processes. Throws `not_supported` in the simulator.
     virtual io::host& host() = 0;
+
+    /// Durable files. Throws `not_supported` in the simulator.
+    virtual io::storage& storage();
+
+    /// Images of this whole process. Throws `not_supported` in the simulator.
+    virtual io::imaging& imaging();
+
+    /// Lets go of the kernel objects that it waits with. Nothing may be armed, and nothing may be
+    /// waited for until `reopen`.
+    virtual void close_down() noexcept {}
+
+    /// Its clock then goes on from `stopped_at`, whatever the machine's own has done meanwhile.
+    virtual void reopen(time_point /*stopped_at*/) {}
 
 protected:
     backend() = default;
