@@ -1,14 +1,12 @@
-#include <array>
+#include <algorithm>
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <poll.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include <sideband/core/text.hpp>
-#include <sideband/io/errand.hpp>
 
 #include "linux_imaging.hpp"
 
@@ -66,23 +64,6 @@ std::pair<int, int> criu_version_in(std::string_view output) {
 
 }  // namespace
 
-std::string read_rest(int descriptor, const std::string& attempt) {
-    std::string text;
-    std::array<char, 4096> piece;
-    while (const int got = checked_call(
-               attempt, [&] { return ::read(descriptor, piece.data(), piece.size()); })) {
-        text.append(piece.data(), got);
-    }
-    return text;
-}
-
-std::string read_whole(const std::string& path) {
-    const std::string attempt = "cannot read " + path;
-    const scoped_descriptor file(
-        checked_call(attempt, [&] { return ::open(path.c_str(), O_RDONLY | O_CLOEXEC); }));
-    return read_rest(file.get(), attempt);
-}
-
 std::string run_criu(std::vector<std::string> command, const std::string& attempt,
                      const recall& stop) {
     const scoped_descriptor output(
@@ -90,8 +71,7 @@ std::string run_criu(std::vector<std::string> command, const std::string& attemp
     child_process criu(start_criu(command, output.get(), attempt));
     const scoped_descriptor handle(
         checked_call(attempt, [&] { return ::syscall(SYS_pidfd_open, criu.id(), 0); }));
-    constexpr int heed_every_ms = 50;
-    for (pollfd ended{handle.get(), POLLIN, 0}; ::poll(&ended, 1, heed_every_ms) <= 0;) stop.heed();
+    block_until_readable(handle.get(), stop);
     const int ending = criu.wait();
     ::lseek(output.get(), 0, SEEK_SET);
     std::string said = read_rest(output.get(), attempt);

@@ -9,8 +9,6 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include <sideband/core/text.hpp>
-
 #include "linux_imaging.hpp"
 
 namespace sideband::io {
@@ -51,20 +49,15 @@ struct shared_range {
     bool is_inherited;
 };
 
-/// Lines read "start-end permissions offset device inode path".
 std::vector<shared_range> find_shared_ranges(const std::string& scratch_directory) {
     const std::string scratch = ' ' + std::filesystem::canonical(scratch_directory).string() + '/';
-    const std::string maps = read_whole("/proc/self/maps");
     std::vector<shared_range> found;
-    for (const std::string_view line : detail::split(maps, '\n')) {
-        const bool is_file = line.find(scratch) != line.npos;
-        const bool is_ours = is_file || line.find(" /memfd:sideband") != line.npos;
-        if (!is_ours || !detail::split(line, ' ').at(1).ends_with('s')) continue;
-        char* dash = nullptr;
-        const std::uintptr_t start = std::strtoull(line.data(), &dash, 16);
-        const std::uintptr_t end = std::strtoull(dash + 1, nullptr, 16);
+    for (const mapping_line& each : list_mappings()) {
+        const bool is_file = each.text.find(scratch) != std::string::npos;
+        const bool is_ours = is_file || each.text.find(" /memfd:sideband") != std::string::npos;
+        if (!is_ours || !each.is_shared) continue;
         // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives it as text.
-        found.push_back({reinterpret_cast<void*>(start), end - start, is_file});
+        found.push_back({reinterpret_cast<void*>(each.start), each.end - each.start, is_file});
     }
     return found;
 }

@@ -35,11 +35,12 @@ struct section_heading {
 task<stored_file> write_sections(io::loop& loop, std::string directory, std::string name,
                                  std::span<const section> sections);
 
-/// Copies the sections before it returns, and then writes them whether or not the loop runs.
+/// Writes the sections as they are when it is made, whether or not the loop runs. Large ones are
+/// written by a fork where they can be, so that only pages which change meanwhile are copied.
 /// Destroying it abandons the file.
 class background_write {
 public:
-    background_write(io::loop& loop, std::string directory, std::string name,
+    background_write(io::loop& loop, const std::string& directory, const std::string& name,
                      std::span<const section> sections);
     background_write(background_write&&) = delete;
     ~background_write();

@@ -4,12 +4,15 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include <sideband/core/buffer.hpp>
 
 namespace sideband::io {
+
+class recall;
 
 /// Writes a new file from start to end. Unless it is finished, its contents are unspecified.
 class file_writer {
@@ -45,6 +48,15 @@ public:
     [[nodiscard]] virtual bool has_ended() const noexcept = 0;
 };
 
+/// A function that is running in a copy of this process. Destroying this ends it.
+class side_process {
+public:
+    virtual ~side_process() = default;
+
+    /// Gives what the function gave, or nothing if it was killed. It blocks.
+    virtual std::string wait(const recall& stop) = 0;
+};
+
 /// The backend's durable files. A disk may take any time over any call, so these block, may be made
 /// from any thread, and belong in an `errand`. Failures throw the system's error with the path.
 /// All that they create is private to the user.
@@ -52,6 +64,11 @@ class storage {
 public:
     /// `work` must not throw, and takes no signals.
     virtual std::unique_ptr<side_thread> run_aside(std::function<void()> work) = 0;
+
+    /// Runs `work`, which must not throw, on memory as it is now: a page is copied only if this
+    /// process changes it meanwhile. Null if that cannot be done for all of `needed`.
+    virtual std::unique_ptr<side_process> run_on_copy(std::span<const bytes_view> needed,
+                                                      const std::function<buffer()>& work) = 0;
 
     /// For a file of just `size` bytes, which must not exist.
     virtual std::unique_ptr<file_writer> create(const std::string& path, std::uint64_t size) = 0;

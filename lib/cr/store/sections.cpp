@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <array>
+#include <variant>
 
 #include <sideband/core/endian.hpp>
 #include <sideband/cr/sections.hpp>
+#include <sideband/oob/rpc.hpp>
 
 #include "checked_file.hpp"
 
@@ -99,58 +101,95 @@ std::vector<section_heading> read_index(checked_reader& from, std::uint64_t file
     return headings;
 }
 
+stored_file write_file(io::storage& disk, const io::recall& stop, const std::string& directory,
+                       const std::string& name, std::span<const section> sections) {
+    const std::string front = front_of(sections);
+    checked_writer to(disk, stop, directory, name, front.size() + size_of_all(sections));
+    to.write(to_bytes(front));
+    for (const section& each : sections) to.write(each.bytes);
+    return to.finish();
+}
+
+using file_work = std::function<stored_file(io::storage&, const io::recall&)>;
+
+/// Has a fork write them. Empty if there can be none.
+file_work write_from_fork(io::storage& disk, const std::string& directory, const std::string& name,
+                          std::span<const section> sections) {
+    using outcome = std::variant<stored_file, oob::fault>;
+    std::vector<bytes_view> needed(sections.size());
+    std::ranges::transform(sections, needed.begin(), &section::bytes);
+    const std::shared_ptr<io::side_process> writer = disk.run_on_copy(needed, [&] {
+        try {
+            return pack(outcome(write_file(disk, io::recall(), directory, name, sections)));
+        } catch (const error& failure) {
+            return pack(outcome(oob::fault::from(failure)));
+        }
+    });
+    if (!writer) return {};
+    return [writer, path = directory + '/' + name](io::storage& /*unused*/,
+                                                   const io::recall& stop) {
+        const std::string told = writer->wait(stop);
+        if (told.empty())
+            throw error(errc::peer_lost, "the process that was writing " + path + " was killed");
+        auto ended = unpack<outcome>(to_bytes(told));
+        if (const auto* failure = std::get_if<oob::fault>(&ended)) throw failure->to_error();
+        return std::get<stored_file>(std::move(ended));
+    };
+}
+
+file_work write_from_copy(const std::string& directory, const std::string& name,
+                          std::span<const section> sections) {
+    const auto whole = std::make_shared<buffer>();
+    try {
+        whole->reset(size_of_all(sections), size_of_all(sections));
+    } catch (const std::bad_alloc&) {
+        throw system_failure(ENOMEM, "cannot copy the state for a background checkpoint");
+    }
+    std::vector<section> copies(sections.begin(), sections.end());
+    for (std::byte* end = whole->data(); section & each : copies) {
+        std::byte* const start = std::exchange(end, detail::copy_bytes(end, each.bytes));
+        each.bytes = {start, end};
+    }
+    return [directory, name, whole, copies](io::storage& disk, const io::recall& stop) {
+        // Freeing gigabytes takes a while, so this thread does that too.
+        const auto free = [](buffer* used) { *used = buffer(); };
+        const std::unique_ptr<buffer, decltype(free)> freed_after(whole.get(), free);
+        return write_file(disk, stop, directory, name, copies);
+    };
+}
+
+file_work write_later(io::storage& disk, const std::string& directory, const std::string& name,
+                      std::span<const section> sections) {
+    // Below this a copy takes a few milliseconds, and the fork of a large process may take more.
+    constexpr std::uint64_t worth_a_fork = std::uint64_t{32} << 20U;
+    file_work work;
+    if (size_of_all(sections) >= worth_a_fork)
+        work = write_from_fork(disk, directory, name, sections);
+    return work ? work : write_from_copy(directory, name, sections);
+}
+
 }  // namespace
 
 task<stored_file> write_sections(io::loop& loop, std::string directory, std::string name,
                                  std::span<const section> sections) {
     io::errand<stored_file> writing(loop, [&](io::storage& disk, const io::recall& stop) {
-        const std::string front = front_of(sections);
-        checked_writer to(disk, stop, directory, name, front.size() + size_of_all(sections));
-        to.write(to_bytes(front));
-        for (const section& each : sections) to.write(each.bytes);
-        return to.finish();
+        return write_file(disk, stop, directory, name, sections);
     });
     co_return co_await writing.wait();
 }
 
-struct background_write::state {
-    state(io::loop& loop, std::string directory, std::string name,
-          std::span<const section> sections)
-        : copy(copy_of(sections)),
-          writing(loop, [this, directory = std::move(directory), name = std::move(name)](
-                            io::storage& disk, const io::recall& stop) {
-              // Freeing gigabytes takes a while, so this thread does that too.
-              const buffer contents = std::move(copy);
-              checked_writer to(disk, stop, directory, name, contents.size());
-              to.write(contents.bytes());
-              return to.finish();
-          }) {}
-
-    static buffer copy_of(std::span<const section> sections) {
-        const std::string front = front_of(sections);
-        const std::size_t size = front.size() + size_of_all(sections);
-        buffer whole;
-        try {
-            whole.reset(size, size);
-        } catch (const std::bad_alloc&) {
-            throw system_failure(ENOMEM, "cannot copy the state for a background checkpoint");
-        }
-        std::byte* end = detail::copy_bytes(whole.data(), to_bytes(front));
-        for (const section& each : sections) end = detail::copy_bytes(end, each.bytes);
-        return whole;
-    }
-
-    buffer copy;
-    io::errand<stored_file> writing;
+struct background_write::state : io::errand<stored_file> {
+    using errand::errand;
 };
 
-background_write::background_write(io::loop& loop, std::string directory, std::string name,
-                                   std::span<const section> sections)
-    : state_(std::make_unique<state>(loop, std::move(directory), std::move(name), sections)) {}
+background_write::background_write(io::loop& loop, const std::string& directory,
+                                   const std::string& name, std::span<const section> sections)
+    : state_(std::make_unique<state>(
+          loop, write_later(loop.backend().storage(), directory, name, sections))) {}
 
 background_write::~background_write() = default;
 
-task<stored_file> background_write::wait() { return state_->writing.wait(); }
+task<stored_file> background_write::wait() { return state_->wait(); }
 
 task<std::vector<section_heading>> read_headings(io::loop& loop, std::string directory,
                                                  stored_file file) {

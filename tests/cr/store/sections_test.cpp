@@ -1,7 +1,11 @@
 #include <array>
+#include <cstring>
 #include <random>
 #include <thread>
 #include <vector>
+
+#include <sys/mman.h>
+#include <sys/wait.h>
 
 #include <sideband/core/combine.hpp>
 #include <sideband/cr/sections.hpp>
@@ -121,14 +125,49 @@ TEST_CASE("a write that does not fit fails with the cause and the path") {
 
 TEST_CASE("a background write saves the state as it was, while the loop does not run") {
     with_scratch([](sb::io::loop& loop, const std::string& here) -> sb::task<> {
-        std::vector<std::string> texts{random_text(9 * mebibyte), "the end"};
-        const std::vector<std::string> before = texts;
-        cr::background_write writing(loop, here, "f", sections_of(texts));
-        std::ranges::fill(texts[0], 'x');
-        while (!contents_of(here + "/f").ends_with("the end")) std::this_thread::sleep_for(5ms);
-        const cr::stored_file file = co_await writing.wait();
-        const std::vector<std::string> found = co_await read_back(loop, here, file);
-        CHECK((found == before));
+        struct memory_kind {
+            std::size_t size;
+            int sharing;
+            int advice;
+        };
+        // A copy; a fork; and two that a fork would get wrong.
+        constexpr std::array<memory_kind, 4> kinds{{{mebibyte, MAP_PRIVATE, MADV_NORMAL},
+                                                    {33 * mebibyte, MAP_PRIVATE, MADV_NORMAL},
+                                                    {33 * mebibyte, MAP_SHARED, MADV_NORMAL},
+                                                    {33 * mebibyte, MAP_PRIVATE, MADV_DONTFORK}}};
+        for (const memory_kind& kind : kinds) {
+            const std::vector<std::string> before{random_text(kind.size), "the end"};
+            void* const start = ::mmap(nullptr, kind.size, PROT_READ | PROT_WRITE,
+                                       kind.sharing | MAP_ANONYMOUS, -1, 0);
+            REQUIRE(::madvise(start, kind.size, kind.advice) == 0);
+            std::memcpy(start, before[0].data(), kind.size);
+            std::vector<cr::section> sections = sections_of(before);
+            sections[0].bytes = {static_cast<std::byte*>(start), kind.size};
+            cr::background_write writing(loop, here, "f", sections);
+            std::memset(start, 'x', kind.size);
+            ::munmap(start, kind.size);
+            while (!contents_of(here + "/f").ends_with("the end"))
+                std::this_thread::sleep_for(50ms);
+            const cr::stored_file file = co_await writing.wait();
+            const std::vector<std::string> found = co_await read_back(loop, here, file);
+            CHECK((found == before));
+            fs::remove(here + "/f");
+        }
+    });
+}
+
+TEST_CASE("a fork that writes reports its failure, and ends when it is abandoned") {
+    with_scratch([](sb::io::loop& loop, const std::string& here) -> sb::task<> {
+        const std::string block(mebibyte, 'x');
+        const std::vector<cr::section> sections(1024, {"", "", sb::to_bytes(block)});
+        std::optional<cr::background_write> writing;
+        writing.emplace(loop, here + "/missing", "f", sections);
+        co_await fails(writing->wait(), make_error_code(std::errc::no_such_file_or_directory),
+                       here + "/missing/f");
+        writing.emplace(loop, here, "f", sections);
+        CHECK(::waitpid(-1, nullptr, WNOHANG) == 0);
+        writing.reset();
+        CHECK(::waitpid(-1, nullptr, WNOHANG) == -1);
     });
 }
 
