@@ -13,7 +13,7 @@ class FullDisk(Recovering):
         expected = self.undisturbed("-n4", PROGRAM, "mix").lines
         self.saved.mkdir()
         subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "small", self.saved], check=True)
-        self.addCleanup(subprocess.run, ["umount", "--lazy", self.saved], check=True)
+        self.addCleanup(lambda: subprocess.run(["umount", "--lazy", self.saved], check=True))
         job = self.start("-n4", "--checkpoint-dir", self.saved, "--keep", "1", PROGRAM, "mix")
         self.ranks(4)
         self.assertEqual(self.tool("checkpoint").status, 0)

@@ -23,7 +23,7 @@ class Kills(Recovering):
 
     def command(self, dice: random.Random) -> list[Word]:
         """The same each time but for these choices, as a batch script that is requeued."""
-        manner = dice.choice([[], ["--checkpoint-background"]])
+        manner = dice.choice(["", "--checkpoint-background"]).split()
         return [
             *("-n", str(RANKS), "-H", dice.choice(LAYOUTS), "--output-dir", "out", *manner),
             *("--checkpoint-dir", self.saved, "--checkpoint-every", "3ms", "--resume"),

@@ -6,7 +6,7 @@ import signal
 import unittest
 from pathlib import Path
 
-from harness import BUILD, wait_until
+from harness import BUILD, Word, wait_until
 from recovery import PROGRAM, Recovering
 
 VERSION_1 = Path(__file__).parent / "version-1"
@@ -36,10 +36,10 @@ class Stored(Recovering):
         self.assertEqual(listed.status, 1)
         self.assertIn("snapshot-000002/rank-1 is damaged: its checksum is wrong", listed.out)
         for options, states in (
-            ([], ["whole", "damaged", "damaged"]),
-            (["--quick"], ["present", "present", "damaged"]),
+            ("--json", ["whole", "damaged", "damaged"]),
+            ("--json --quick", ["present", "present", "damaged"]),
         ):
-            rows = json.loads(self.tool("snapshots", self.saved, "--json", *options).out)
+            rows = json.loads(self.tool("snapshots", self.saved, *options.split()).out)
             self.assertEqual([row["state"] for row in rows], states)
 
     def test_the_heat_solver_ends_on_the_same_checksum(self) -> None:
@@ -55,7 +55,7 @@ class Stored(Recovering):
 
     def test_the_word_count_restarts_from_each_of_its_snapshots(self) -> None:
         texts = [self.write(f"text-{i}", f"all {chr(97 + i % 26)} " * 5000) for i in range(100)]
-        count = ("-n3", BUILD / "examples/word_count", *texts)
+        count: list[Word] = ["-n3", BUILD / "examples/word_count", *texts]
         expected = self.undisturbed(*count).out
         options = ("--checkpoint-dir", self.saved, "--checkpoint-every", "1ms", "--keep", "1000")
         self.assertEqual(self.launch(*options, *count).out, expected)
