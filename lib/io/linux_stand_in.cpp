@@ -55,7 +55,9 @@ int serve_as_init(const std::string& criu, const std::string& folder) {
     const pid_t restored = detail::parse_number<pid_t>(id).value_or(0);
     if (restored <= 2) throw error(errc::invalid_argument, folder + " holds no image");
     const pid_t sensor = checked_call(cannot_restore, [] { return ::fork(); });
-    while (sensor == 0) ::pause();
+    if (sensor == 0) {
+        for (;;) ::pause();
+    }
     ::setsid();
     mount_own_proc();
     count_ids_from(id);

@@ -2,6 +2,8 @@
 #include <array>
 #include <variant>
 
+#include <fmt/format.h>
+
 #include <sideband/core/endian.hpp>
 #include <sideband/cr/sections.hpp>
 #include <sideband/oob/rpc.hpp>
@@ -234,16 +236,17 @@ task<> verify(io::loop& loop, std::string directory, part files) {
 
 task<part> adopt_folder(io::loop& loop, std::string directory, std::string folder) {
     io::errand<part> adopting(loop, [&](io::storage& disk, const io::recall& stop) {
+        const std::string whole_folder = directory + '/' + folder;
         part files;
-        for (const std::string& entry : disk.list(directory + '/' + folder)) {
-            const std::string name = folder + '/' + entry;
-            const std::string path = directory + '/' + name;
+        for (const std::string& entry : disk.list(whole_folder)) {
+            const std::string name = fmt::format("{}/{}", folder, entry);
+            const std::string path = fmt::format("{}/{}", directory, name);
             const std::optional<std::uint64_t> size = disk.size_of(path);
             if (!size) continue;
             disk.sync(path);
             files.push_back({name, *size, checked_reader(disk, stop, path, *size).finish()});
         }
-        disk.sync(directory + '/' + folder);
+        disk.sync(whole_folder);
         return files;
     });
     co_return co_await adopting.wait();
