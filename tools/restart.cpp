@@ -1,6 +1,9 @@
 #include "restart.hpp"
 
 #include <algorithm>
+#include <filesystem>
+
+#include <fmt/core.h>
 
 #include <sideband/cr/store.hpp>
 #include <sideband/io/signals.hpp>
@@ -13,9 +16,12 @@ void record_options(io::backend& backend, run_options& chosen) {
     notes["max_restarts"] = text_form<int>::print(chosen.max_restarts);
     notes["keep_going"] = text_form<bool>::print(chosen.spec.keep_going);
     notes["merge_stderr"] = text_form<bool>::print(chosen.spec.merge_stderr);
+    const auto absolute = [&](const std::string& path) {
+        return path.starts_with('/') ? path : backend.host().current_directory() + '/' + path;
+    };
     if (const std::string& path = chosen.output_dir; !path.empty()) {
-        notes["output_dir"] =
-            path.starts_with('/') ? path : backend.host().current_directory() + '/' + path;
+        notes["output_dir"] = absolute(path);
+        notes["output_is_of"] = absolute(chosen.checkpoints.directory);
     }
 }
 
@@ -51,6 +57,14 @@ task<> recall_options(io::loop& loop, run_options& chosen) {
         if (note == "merge_stderr" && is_open("--merge-stderr"))
             chosen.spec.merge_stderr = text_form<bool>::parse(text);
         if (note == "output_dir" && is_open("--output-dir")) chosen.output_dir = text;
+        std::error_code gone;
+        if (note == "output_is_of" && is_open("--output-dir") &&
+            !std::filesystem::equivalent(text, rules.directory, gone)) {
+            throw error(errc::conflict,
+                        fmt::format("{} is a copy of {}, whose output files a restart would cut "
+                                    "back: give --output-dir",
+                                    rules.directory, text));
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 #include "agent.hpp"
 
 #include <cstdio>
+#include <iostream>
 
 #include <fmt/format.h>
 
@@ -8,7 +9,11 @@ namespace sideband::cr {
 namespace {
 
 /// The head can count only the output that has left this process.
-void flush_streams() noexcept { static_cast<void>(std::fflush(nullptr)); }
+void flush_streams() {
+    std::cout.flush();
+    std::clog.flush();
+    static_cast<void>(std::fflush(nullptr));
+}
 
 }  // namespace
 
@@ -80,6 +85,13 @@ task<start> agent::resume_point() {
         if (loop().settings().checkpoint_dir->empty()) co_return start::fresh;
         throw error(errc::not_supported,
                     "a job of several ranks can be checkpointed only under `sideband run`");
+    }
+    if (const auto& unused = loop().settings().checkpoint_dir;
+        !answer->has_directory && !unused->empty()) {
+        throw error(errc::invalid_argument,
+                    fmt::format("{} is for a program that runs alone: give `sideband run` "
+                                "--checkpoint-dir instead",
+                                unused.variable()));
     }
     if (answer->needs_fence) co_await services_->modex.fence(services_->collectives);
     if (answer->had_finished) throw already_finished();

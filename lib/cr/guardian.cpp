@@ -113,11 +113,13 @@ bool guardian::have_all_enrolled() {
 }
 
 task<> guardian::await_enrolment() {
-    while (!have_all_enrolled() && !job_->obstacle()) co_await job_->changed().wait();
+    while (!have_all_enrolled() && !job_->obstacle(source_ && !restored_))
+        co_await job_->changed().wait();
 }
 
 void guardian::check_job() const {
-    if (const auto why = job_->obstacle()) throw error(errc::not_supported, *why);
+    if (const auto why = job_->obstacle(source_ && !restored_))
+        throw error(errc::not_supported, *why);
     std::vector<int> missing;
     for (int rank = first_awaited_; rank < job_->size(); ++rank) {
         if (is_awaited(rank)) missing.push_back(rank);
@@ -145,6 +147,13 @@ task<report> guardian::checkpoint(checkpoint_request request) {
         // It has done nothing since that snapshot.
         const report same{source_->number, store_.path_of(source_->number), source_->size_bytes()};
         job_->preempt(fmt::format("the job was ended before it had resumed from {}", same.path));
+        co_return same;
+    }
+    if (request.then == afterwards::terminate && current_ && current_->outcome &&
+        current_->request.then == afterwards::stop && *current_->outcome) {
+        // Its ranks have stood still since that one.
+        const report same = current_->outcome->value();
+        job_->preempt(fmt::format("the job was ended after a checkpoint to {}", same.path));
         co_return same;
     }
     // Preemption cannot come back later.

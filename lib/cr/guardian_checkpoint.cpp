@@ -46,7 +46,7 @@ task<> guardian::take(attempt& current) {
     result<> saved = co_await as_result(save(made, contents, in_background));
     result<> resumed;
     if (saved && in_background) {
-        resumed = co_await as_result(ranks.resume(tell(occasion::proceed)));
+        resumed = co_await as_result(ranks.resume(tell(occasion::proceed), rules_.timeout));
         saved = co_await as_result(commit(made, contents, true));
     } else if (!saved && ranks.progress().in == phase::entry) {
         // No hook has run, and the rank that is to blame may not answer for long.
@@ -73,7 +73,8 @@ task<> guardian::take(attempt& current) {
     if (!in_background) {
         const bool goes_on = then != afterwards::terminate;
         const auto order = tell(goes_on ? occasion::proceed : occasion::terminate);
-        resumed = co_await as_result(ranks.resume(order));
+        const duration limit = then == afterwards::stop ? duration::max() : rules_.timeout;
+        resumed = co_await as_result(ranks.resume(order, limit));
     }
     const report taken = summary();
     co_await prune();

@@ -35,14 +35,15 @@ public:
         return end && is_success(*end) && !job_->ranks().is_linked(rank);
     }
 
-    [[nodiscard]] std::optional<std::string> obstacle() const override {
+    [[nodiscard]] std::optional<std::string> obstacle(bool is_restoring) const override {
         for (const launch::departure& each : job_->ledger().departures()) {
             const auto& end = job_->ledger().at(each.rank).end;
             if (end && !is_success(*end)) return fmt::format("rank {} {}", each.rank, end->cause);
         }
         if (is_ending())
             return job_->was_ended() ? "the job is being ended" : "the job has finished";
-        if (const std::optional<job_id> child = head_->living_child_of(id()))
+        if (const std::optional<job_id> child = head_->living_child_of(id());
+            child && !is_restoring)
             return fmt::format("job {}, which one of its ranks created, is still running", *child);
         return std::nullopt;
     }

@@ -19,7 +19,9 @@ public:
     [[nodiscard]] bool has_finished(int /*rank*/) const override { return false; }
     [[nodiscard]] bool is_ending() const noexcept override { return false; }
     [[nodiscard]] bool is_over() const noexcept override { return false; }
-    [[nodiscard]] std::optional<std::string> obstacle() const override { return std::nullopt; }
+    [[nodiscard]] std::optional<std::string> obstacle(bool /*is_restoring*/) const override {
+        return std::nullopt;
+    }
     task<> check_hosts(std::string /*directory*/, std::string /*token*/) override { co_return; }
     void rewind_output(const std::vector<iof::output_mark>& /*marks*/) override {}
     task<> give_up(std::string /*message*/) override { co_return; }

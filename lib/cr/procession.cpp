@@ -92,7 +92,7 @@ private:
             for (int rank = 0; rank < job.size(); ++rank) {
                 if (job.has_finished(rank)) state_.on_finished(rank);
             }
-            if (const auto why = job.obstacle()) fail(error(errc::not_supported, *why));
+            if (const auto why = job.obstacle(false)) fail(error(errc::not_supported, *why));
             note_change();
             co_await job.changed().wait();
         }

@@ -33,8 +33,9 @@ public:
     [[nodiscard]] virtual bool is_ending() const noexcept = 0;
     [[nodiscard]] virtual bool is_over() const noexcept = 0;
 
-    /// What else keeps it from being checkpointed, such as "rank 1 was killed by signal 9".
-    [[nodiscard]] virtual std::optional<std::string> obstacle() const = 0;
+    /// What else keeps it from being checkpointed, such as "rank 1 was killed by signal 9". While
+    /// it is being restored, the jobs that its set-up has created do not count.
+    [[nodiscard]] virtual std::optional<std::string> obstacle(bool is_restoring) const = 0;
 
     /// Fails unless each of its hosts sees the store with `token` at `directory`.
     virtual task<> check_hosts(std::string directory, std::string token) = 0;

@@ -21,7 +21,7 @@ public:
     bool is_same_file(int first, int second) noexcept override;
 
     int create_file(const std::string& path) override;
-    int continue_file(const std::string& path, std::uint64_t size) override;
+    int continue_file(const std::string& path, std::optional<std::uint64_t> size) override;
     void write_file(const std::string& path, bytes_view contents) override;
     buffer read_file(const std::string& path, std::size_t limit) override;
     buffer read_private_file(const std::string& path, std::size_t limit) override;

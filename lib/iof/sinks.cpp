@@ -46,13 +46,15 @@ task<> write_input(subscription from, io::file to, std::uint64_t& moved) {
 task<> write_files(subscription from, io::backend& backend, std::string directory, job_id main_job,
                    bool is_restarting, std::uint64_t& moved) {
     std::map<std::pair<name, stream>, io::file> files;
+    // Jobs that ranks create are numbered afresh, and must not wipe the files of earlier ones.
+    const bool appends = is_restarting;
     const auto open = [&](name who, stream which, std::optional<std::uint64_t> kept) {
         const std::string path = fmt::format(
             "{}/{}rank-{}.{}", directory,
             who.job == main_job ? "" : fmt::format("job-{}.", who.job), who.rank, to_string(which));
         io::host& host = backend.host();
-        const io::file_handle opened{kept ? host.continue_file(path, *kept)
-                                          : host.create_file(path)};
+        const io::file_handle opened{kept || appends ? host.continue_file(path, kept)
+                                                     : host.create_file(path)};
         return files.try_emplace({who, which}, backend, opened, path).first;
     };
     for (;;) {

@@ -1,6 +1,7 @@
 """Checkpoint and restart from the command line."""
 
 import os
+import shutil
 import signal
 import unittest
 
@@ -18,6 +19,23 @@ class Run(CheckpointCase):
             self.assert_fails(job.finish(), PREEMPTED, "ended after a checkpoint to .*ck/")
         self.stop(self.start(*words, PROGRAM, "halo"))
         self.assert_unbroken_output(3)
+
+    def test_a_restart_harms_no_output_file(self) -> None:
+        self.preempt(self.begin("halo", 3, "--output-dir", "out"))
+        shutil.copytree(self.directory / "ck", self.directory / "copy")
+        self.assert_fails(self.tool("restart", "copy"), 1, "copy of .*give --output-dir")
+        self.write("out/rank-0.stdout", "")
+        self.assert_fails(self.tool("restart", "ck"), 1, "rank-0.stdout has 0 bytes")
+
+    def test_ranks_that_were_stopped_after_a_checkpoint_can_be_preempted(self) -> None:
+        job = self.begin("halo", 3)
+        self.checkpoint(job, "--stop")
+        job.terminate()
+        self.assert_fails(job.finish(), PREEMPTED, "ended after a checkpoint")
+
+    def test_a_directory_in_the_environment_is_not_ignored(self) -> None:
+        self.environment["SIDEBAND_CHECKPOINT_DIR"] = "ck"
+        self.assert_fails(self.launch(PROGRAM, "halo"), 1, "--checkpoint-dir instead")
 
     def test_what_is_refused(self) -> None:
         job = self.begin("objects", 2)

@@ -44,7 +44,14 @@ class protected_elements final : public protected_object {
 public:
     explicit protected_elements(Range items) noexcept : items_(items) {}
 
-    [[nodiscard]] std::string type() const override { return plain_name(typeid(element)); }
+    [[nodiscard]] std::string type() const override {
+        std::string named = plain_name(typeid(element));
+        // A container would take elements that have changed size for another count of them.
+        if constexpr (!std::is_arithmetic_v<element> && requires { items_.resize(0); })
+            named += " of " + std::to_string(sizeof(element)) + " bytes";
+        return named;
+    }
+
     bytes_view save(buffer& /*unused*/) override { return memory(); }
 
     writable_bytes make_room(std::size_t size, buffer& /*unused*/) override {

@@ -77,8 +77,9 @@ public:
     /// Empties it if it exists.
     virtual int create_file(const std::string& path) = 0;
 
-    /// Opens it for appending, having cut it back to `size` bytes if it has more.
-    virtual int continue_file(const std::string& path, std::uint64_t size) = 0;
+    /// Opens it for appending. Given a `size`, it cuts the file back to that, and refuses one that
+    /// exists and is shorter.
+    virtual int continue_file(const std::string& path, std::optional<std::uint64_t> size) = 0;
     virtual void write_file(const std::string& path, bytes_view contents) = 0;
     virtual buffer read_file(const std::string& path, std::size_t limit) = 0;
 
