@@ -166,6 +166,7 @@ sb::task<> keep_a_thread(sb::node& self) {
     announce(self);
     co_await await_go();
     ending.set_value();
+    other.wait();
 }
 
 struct position {
