@@ -126,7 +126,7 @@ class State(CheckpointCase):
         for change, complaint in {
             "other-key": "'one' is in the snapshot, but this program does not protect it",
             "more-keys": "'more' is not in the snapshot",
-            "other-type": "'many' is of type particle in the snapshot, but of type double here",
+            "other-type": r"'many' is of type particle of \d+ bytes in the .*of type double here",
             "other-size": "'span' has 12 bytes in the snapshot, but 8 here",
             "other-packable": "'nested' has changed its type",
         }.items():

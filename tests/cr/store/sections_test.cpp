@@ -118,7 +118,7 @@ TEST_CASE("a write that does not fit fails with the cause and the path") {
                 co_await sb::as_result(cr::write_sections(loop, here, name, sections));
             limit.reset();
             REQUIRE(written.code() == std::errc::file_too_large);
-            CHECK(mentions(written.error().what(), here + '/' + name));
+            CHECK(mentions(written.error().what(), fmt::format("{}/{}", here, name)));
         }
     });
 }
