@@ -139,7 +139,8 @@ task<> local_job::run() {
         if (each.input_route) each.input_route->stop();
         for (const iof::route& output : each.outputs) output.stop();
     }
-    while (writing_ != 0) co_await changed_.wait();
+    // An order that outlived the job would keep the keeper, with nobody left to hear its answer.
+    while (writing_ != 0 || orders_ != 0) co_await changed_.wait();
     parts_->rpc->notify(head_name, report_cleared{id_});
     parts_->reach({id_, milestone::kind::cleared});
 }
@@ -224,7 +225,9 @@ std::vector<io::child_id> local_job::children(int rank) const {
 /// If the keeper has died, so has all that the order was about.
 task<> local_job::order(task<> given) {
     const std::shared_ptr<io::keeper> kept = keeper_;
+    ++orders_;
     const result<> outcome = co_await as_result(std::move(given));
+    if (--orders_ == 0) changed_.notify_all();
     if (outcome.code() != errc::peer_lost) outcome.throw_if_failed();
 }
 

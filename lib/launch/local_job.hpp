@@ -114,6 +114,7 @@ private:
     int joined_ = 0;
     int running_ = 0;  ///< Ranks that have not ended, whether or not they have started.
     int writing_ = 0;
+    int orders_ = 0;  ///< To the keeper, and not yet carried out.
     int groups_ = 0;  ///< Process groups that still have members.
     condition changed_;
     scope tasks_;
