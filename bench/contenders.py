@@ -128,6 +128,15 @@ CONTENDERS = [
         for transport, setting in SETTINGS.items()
         for calls in [(), *INTERFACES]
     ),
+    # For one message to each, the plain calls are as ordinary an idiom as posting.
+    Contender(
+        "sideband:plain",
+        Role.OURS,
+        ("all_to_all",),
+        f"{SIDEBAND_TRIAL} send recv_into",
+        lambda workload: workload.window == 1,
+        "shm",
+    ),
     Contender("zeromq", Role.PEER, MESSAGING, f"<zeromq> {TRIAL}", has_no_tags),
     Contender("openmpi", Role.PEER, MESSAGING, f"{OPENMPI} --mca btl tcp,self <openmpi> {TRIAL}"),
     Contender("mpich", Role.PEER, MESSAGING, f"env MPIR_CVAR_NOLOCAL=1 UCX_TLS=tcp,self {MPICH}"),
