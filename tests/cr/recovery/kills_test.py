@@ -17,10 +17,6 @@ LAYOUTS = ["localhost:2,a:2", "a:1,b:3", "a:4"]
 
 
 class Kills(Recovering):
-    def output(self, folder: str) -> dict[str, bytes]:
-        top = self.directory / folder
-        return {str(at.relative_to(top)): at.read_bytes() for at in top.rglob("*") if at.is_file()}
-
     def command(self, dice: random.Random) -> list[Word]:
         """The same each time but for these choices, as a batch script that is requeued."""
         manner = dice.choice(["", "--checkpoint-background"]).split()

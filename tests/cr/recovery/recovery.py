@@ -49,6 +49,10 @@ class Recovering(OnHosts):
         self.hold()
         return outcome
 
+    def output(self, folder: str) -> dict[str, bytes]:
+        top = self.directory / folder
+        return {str(at.relative_to(top)): at.read_bytes() for at in top.rglob("*") if at.is_file()}
+
     def damage(self, path: Path) -> None:
         contents = bytearray(path.read_bytes())
         contents[-1] ^= 1

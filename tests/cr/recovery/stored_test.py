@@ -2,11 +2,10 @@
 
 import json
 import shutil
-import signal
 import unittest
 from pathlib import Path
 
-from harness import BUILD, Word, wait_until
+from harness import BUILD, Outcome, Word, wait_until
 from recovery import PROGRAM, Recovering
 
 VERSION_1 = Path(__file__).parent / "version-1"
@@ -42,28 +41,53 @@ class Stored(Recovering):
             rows = json.loads(self.tool("snapshots", self.saved, *options.split()).out)
             self.assertEqual([row["state"] for row in rows], states)
 
+    def leave_snapshots(self, *words: Word, is_killed: bool) -> dict[str, bytes]:
+        """Gives the output files of an undisturbed run, whose command it then checkpoints."""
+        self.undisturbed("--output-dir", "expected", *words)
+        expected = self.output("expected")
+        self.assertTrue(expected["rank-0.stdout"])
+        options = ("--checkpoint-every", "1ms", "--keep", "100000", "--output-dir", "out")
+
+        # Nothing holds an example back, so it may end before its first checkpoint does.
+        def run_once() -> int:
+            job = self.start("--checkpoint-dir", self.saved, *options, *words)
+            if is_killed:
+                wait_until(lambda: self.newest() or job.poll() is not None)
+                job.kill()
+                job.finish()
+            else:
+                self.assertEqual((job.finish().status, self.output("out")), (0, expected))
+            return self.newest()
+
+        wait_until(run_once)
+        return expected
+
+    def restart_example(self, number: int, expected: bytes) -> Outcome:
+        """A rank 0 that had finished has printed its result, and must not print it again."""
+        restarted = self.restart("--snapshot", str(number), "--checkpoint-every", "1h").finish()
+        printed = expected.decode() if self.has_rank_0(number) else ""
+        self.assertEqual((restarted.status, restarted.out), (0, printed), restarted.err)
+        self.assertEqual(self.output("out")["rank-0.stdout"], expected)
+        return restarted
+
+    def has_rank_0(self, number: int) -> bool:
+        return (self.saved / f"snapshot-{number:06}/rank-0").exists()
+
     def test_the_heat_solver_ends_on_the_same_checksum(self) -> None:
         heat = (BUILD / "examples/heat", "32", "20000")
-        expected = self.undisturbed("-n1", *heat).out
-        job = self.start("-n3", "--checkpoint-dir", self.saved, "--checkpoint-every", "1ms", *heat)
-        wait_until(self.newest)
-        job.send_signal(signal.SIGKILL)
-        job.finish()
-        restarted = self.restart().finish()
-        self.assertRegex(restarted.err, "going on from step")
-        self.assertEqual((restarted.status, restarted.out), (0, expected))
+        expected = self.leave_snapshots("-n3", *heat, is_killed=True)["rank-0.stdout"]
+        self.assertEqual(self.undisturbed("-n1", *heat).out, expected.decode())
+        restarted = self.restart_example(self.newest(), expected)
+        self.assertEqual("going on from step" in restarted.err, self.has_rank_0(self.newest()))
 
-    def test_the_word_count_restarts_from_each_of_its_snapshots(self) -> None:
+    def test_the_word_count_restarts_from_its_first_middle_and_last_snapshots(self) -> None:
         texts = [self.write(f"text-{i}", f"all {chr(97 + i % 26)} " * 5000) for i in range(100)]
         count: list[Word] = ["-n3", BUILD / "examples/word_count", *texts]
-        expected = self.undisturbed(*count).out
-        options = ("--checkpoint-dir", self.saved, "--checkpoint-every", "1ms", "--keep", "1000")
-        self.assertEqual(self.launch(*options, *count).out, expected)
+        expected = self.leave_snapshots(*count, is_killed=False)
         taken = self.newest()
-        self.assertGreater(taken, 0)
-        for number in {1, (taken + 1) // 2, taken}:
-            restarted = self.restart("--snapshot", str(number)).finish()
-            self.assertEqual((restarted.status, restarted.out), (0, expected))
+        for number in sorted({1, (taken + 1) // 2, taken}):
+            self.restart_example(number, expected["rank-0.stdout"])
+            self.assertEqual(self.output("out"), expected)
 
 
 if __name__ == "__main__":
