@@ -27,7 +27,7 @@ task<> serve_until_signalled(io::loop& loop, bootstrap orders) {
 }  // namespace
 
 void run_daemon() {
-    std::unique_ptr<io::backend> backend = io::make_uring_backend();
+    std::unique_ptr<io::backend> backend = io::make_linux_backend();
     bootstrap orders = read_bootstrap(*backend, STDIN_FILENO);
     settings chosen;
     for (const auto& [setting, text] : orders.rules.settings) chosen.set(setting, text);

@@ -150,6 +150,15 @@ std::string write(transport_choice value) {
     return std::string(transport_names[static_cast<std::size_t>(value)]);
 }
 
+constexpr auto backend_names = std::to_array<std::string_view>({"auto", "io_uring", "epoll"});
+
+void read(std::string_view text, backend_choice& value) {
+    value = static_cast<backend_choice>(one_of(text, backend_names));
+}
+std::string write(backend_choice value) {
+    return std::string(backend_names[static_cast<std::size_t>(value)]);
+}
+
 void read(std::string_view text, log_levels& value) {
     const auto level_in = [](std::string_view item) {
         return static_cast<log_level>(one_of(item.substr(item.find('=') + 1), log_level_names));
@@ -203,6 +212,7 @@ template struct text_form<std::string>;
 template struct text_form<std::vector<std::string>>;
 template struct text_form<port_range>;
 template struct text_form<transport_choice>;
+template struct text_form<backend_choice>;
 template struct text_form<log_levels>;
 
 }  // namespace sideband

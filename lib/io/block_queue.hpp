@@ -15,7 +15,8 @@
 namespace sideband::io {
 
 /// Moves a file's numbered blocks through a ring of its own, several at a time and past the page
-/// cache if the file system allows. Block `n` shares its memory with block `n + depth`.
+/// cache if the file system allows. Block `n` shares its memory with block `n + depth`. With no
+/// ring, each block is moved as it is started.
 ///
 /// Going through these few buffers costs a copy that overlaps the disk's work, and in return the
 /// caller's memory needs no alignment and the disk gets long runs of contiguous pages.
@@ -25,7 +26,8 @@ public:
     static constexpr std::size_t depth = 4;
 
     /// For the first `size` bytes of `file`. Errors begin with `attempt`.
-    block_queue(int file, interest direction, std::uint64_t size, std::string attempt);
+    block_queue(int file, interest direction, std::uint64_t size, bool may_use_ring,
+                std::string attempt);
     block_queue(block_queue&&) = delete;
     ~block_queue();
 
@@ -54,6 +56,13 @@ private:
     [[nodiscard]] writable_bytes memory_of(std::uint64_t block) const noexcept;
     void submit(transfer& next);
     void take_completion();
+    void move_now(transfer& next);
+
+    /// What is left to move of it.
+    [[nodiscard]] writable_bytes rest_of(const transfer& next) const noexcept;
+
+    /// `moved` is a count of bytes, or an errno value negated.
+    void record(transfer& ended, std::int64_t moved, bool was_direct);
 
     int file_;
     interest direction_;
@@ -63,6 +72,7 @@ private:
     std::unique_ptr<std::byte, unmapper> memory_;
     std::array<transfer, depth> transfers_{};
     std::size_t in_flight_ = 0;
+    bool has_ring_ = false;
     io_uring ring_{};
 };
 

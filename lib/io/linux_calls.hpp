@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include <sideband/core/error.hpp>
+#include <sideband/core/time.hpp>
 #include <sideband/io/network.hpp>
 
 namespace sideband::io {
@@ -32,6 +33,11 @@ int checked_call(std::string_view attempt, Call call) {
     const status outcome = system_call(call);
     if (outcome.failed()) throw system_failure(outcome.error, attempt);
     return static_cast<int>(outcome.value);
+}
+
+template <class Timespec = timespec>
+Timespec to_timespec(duration span) noexcept {
+    return {span.count() / std::nano::den, span.count() % std::nano::den};
 }
 
 /// Closes a descriptor that no backend owns.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include <sideband/io/storage.hpp>
 
 namespace sideband::io {
@@ -19,6 +21,9 @@ public:
     void sync(const std::string& path) override;
     void remove(const std::string& path) noexcept override;
     std::optional<int> lock(const std::string& path, bytes_view note) override;
+
+    /// Whether transfers may try io_uring.
+    std::atomic<bool> may_use_rings = false;
 };
 
 }  // namespace sideband::io

@@ -13,7 +13,7 @@ namespace {
 
 class block_writer final : public file_writer {
 public:
-    block_writer(const std::string& path, std::uint64_t size)
+    block_writer(const std::string& path, std::uint64_t size, bool may_use_ring)
         : attempt_("cannot write " + path),
           file_(checked_call(attempt_,
                              [&] {
@@ -22,7 +22,7 @@ public:
                                                S_IRUSR | S_IWUSR);
                              })),
           size_(size),
-          blocks_(file_.get(), interest::write, size, attempt_) {
+          blocks_(file_.get(), interest::write, size, may_use_ring, attempt_) {
         if (blocks_.count() > 1) reserve();
     }
 
@@ -67,8 +67,9 @@ private:
 
 class block_reader final : public file_reader {
 public:
-    block_reader(scoped_descriptor file, std::uint64_t size, std::string attempt)
-        : file_(std::move(file)), blocks_(file_.get(), interest::read, size, std::move(attempt)) {}
+    block_reader(scoped_descriptor file, std::uint64_t size, bool may_use_ring, std::string attempt)
+        : file_(std::move(file)),
+          blocks_(file_.get(), interest::read, size, may_use_ring, std::move(attempt)) {}
 
     bytes_view next() override {
         if (given_ == blocks_.count()) return {};
@@ -87,7 +88,7 @@ private:
 }  // namespace
 
 std::unique_ptr<file_writer> linux_storage::create(const std::string& path, std::uint64_t size) {
-    return std::make_unique<block_writer>(path, size);
+    return std::make_unique<block_writer>(path, size, may_use_rings);
 }
 
 std::unique_ptr<file_reader> linux_storage::open(const std::string& path, std::uint64_t limit) {
@@ -96,8 +97,8 @@ std::unique_ptr<file_reader> linux_storage::open(const std::string& path, std::u
         checked_call(attempt, [&] { return ::open(path.c_str(), O_RDONLY | O_CLOEXEC); }));
     struct stat about{};
     checked_call(attempt, [&] { return ::fstat(file.get(), &about); });
-    return std::make_unique<block_reader>(std::move(file),
-                                          std::min<std::uint64_t>(about.st_size, limit), attempt);
+    return std::make_unique<block_reader>(
+        std::move(file), std::min<std::uint64_t>(about.st_size, limit), may_use_rings, attempt);
 }
 
 }  // namespace sideband::io

@@ -15,17 +15,24 @@ constexpr int memory_polls_per_look = 64;
 
 }  // namespace
 
-io::loop::loop(const sideband::settings& given) : loop(make_uring_backend(), given) {}
+io::loop::loop(const sideband::settings& given) : loop(make_linux_backend(), given) {}
 
 io::loop::loop(std::unique_ptr<io::backend> on, const sideband::settings& given)
     : backend_(std::move(on)), settings_(given), watches_(*backend_), turn_began_(now()) {
     settings_.read_environment(backend_->environment());
     set_levels(*settings_.log);
+    backend_->open(*settings_.backend);
+    if (const std::error_code refusal = backend_->ring_refusal())
+        log(layer::io, log_level::info, "using epoll, for io_uring says: {}", refusal.message());
 }
 
 io::loop::~loop() = default;
 
 void io::loop::while_torn_down(const std::function<void()>& action) {
+    if (is_stepped_) {
+        throw error(errc::not_supported,
+                    "cannot make an image of a process whose own main loop drives Sideband's");
+    }
     const time_point stopped_at = now();
     watches_.disarm_all();
     backend_->close_down();
@@ -62,6 +69,18 @@ void io::loop::poll() {
         if (is_idle()) stand_aside();
     }
     while (is_idle()) sleep();
+}
+
+time_point io::loop::step() {
+    look();
+    run_turn();
+    memory_has_moved_ = false;
+    look();
+    if (!is_idle() || !doze()) return time_point::min();
+    // A deadline that has passed arms every watch, and waits for none.
+    watches_.try_armed(turn_began_);
+    const bool is_at_rest = is_idle() && pollers_.empty() && !watches_.has_hot();
+    return is_at_rest ? timers_.next_deadline() : time_point::min();
 }
 
 /// I/O comes before timers, so that what has happened in time is not called late.
@@ -107,9 +126,13 @@ void io::loop::stand_aside() {
     if (!is_broad) yielder_.record(turn_began_ < until);
 }
 
-void io::loop::sleep() {
+bool io::loop::doze() noexcept {
     pollers_.for_each([](poller& each) { each.doze(); });
-    if (!pollers_.empty() || has_work()) return look();
+    return pollers_.empty() && !has_work();
+}
+
+void io::loop::sleep() {
+    if (!doze()) return look();
     if (watches_.empty() && timers_.next_deadline() == never) {
         throw error(errc::deadlock,
                     "every task is waiting, and nothing is left that could wake one");

@@ -2,6 +2,7 @@ library_sources += files(
   'address.cpp',
   'backend.cpp',
   'block_queue.cpp',
+  'epoll_waiter.cpp',
   'errand.cpp',
   'file.cpp',
   'keeper_client.cpp',
@@ -26,5 +27,5 @@ library_sources += files(
   'simulated_network.cpp',
   'socket.cpp',
   'spawn.cpp',
-  'uring_backend.cpp',
+  'uring_waiter.cpp',
 )

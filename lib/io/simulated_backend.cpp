@@ -15,6 +15,8 @@ public:
     explicit simulator(simulation_options options)
         : options_(std::move(options)), random_(options_.seed), network_(options_, random_, now_) {}
 
+    [[nodiscard]] std::string_view name() const noexcept override { return "simulated"; }
+
     time_point now() noexcept override { return now_ += options_.clock_step; }
 
     void randomize(writable_bytes bytes) noexcept override {
@@ -30,7 +32,7 @@ public:
         reschedule(id);
     }
 
-    void disarm(token id) noexcept override {
+    void disarm(token id, int /*descriptor*/) noexcept override {
         const auto entry = armed_.extract(id);
         if (!entry) return;
         by_descriptor_.erase({entry.mapped().descriptor, id});
@@ -50,7 +52,7 @@ public:
         now_ = std::max(now_, deadline);
         std::size_t count = 0;
         while (count < ready.size() && !by_time_.empty() && by_time_.begin()->first <= now_)
-            disarm(ready[count++] = by_time_.begin()->second);
+            disarm(ready[count++] = by_time_.begin()->second, -1);
         return count;
     }
 

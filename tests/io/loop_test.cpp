@@ -205,10 +205,11 @@ TEST_CASE("what is sent into a simulated reset is never acknowledged") {
 
 TEST_CASE("a loop is torn down to no ring and rebuilt, and its waits carry on") {
     run_on(medium::ipv4, [](cluster& net) -> sb::task<> {
-        const auto count_rings = [] {
+        const auto count_rings = [kind = net.loop.backend().name() == "epoll" ? "eventpoll"
+                                                                              : "io_uring"] {
             return std::ranges::count_if(
-                std::filesystem::directory_iterator("/proc/self/fd"), [](const auto& each) {
-                    return mentions(std::filesystem::read_symlink(each).native(), "io_uring");
+                std::filesystem::directory_iterator("/proc/self/fd"), [&](const auto& each) {
+                    return mentions(std::filesystem::read_symlink(each).native(), kind);
                 });
         };
         const auto tear_down = [&](sb::io::socket& writer) -> sb::task<> {

@@ -164,7 +164,7 @@ class Case(unittest.TestCase):
         self.environment = {
             name: value
             for name, value in os.environ.items()
-            if not name.startswith(("SIDEBAND_", "SLURM_", "PBS_"))
+            if name == "SIDEBAND_BACKEND" or not name.startswith(("SIDEBAND_", "SLURM_", "PBS_"))
         }
         self.environment["SIDEBAND_RUNTIME_DIR"] = str(self.runtime)
 

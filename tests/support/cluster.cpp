@@ -9,11 +9,11 @@ namespace {
 
 std::unique_ptr<sb::io::backend> backend_for(medium on) {
     if (on == medium::simulator) return sb::io::simulated_backend::make();
-    return sb::io::make_uring_backend();
+    return sb::io::make_linux_backend();
 }
 
 bool has_ipv6() {
-    const auto backend = sb::io::make_uring_backend();
+    const auto backend = sb::io::make_linux_backend();
     const sb::io::status opened = backend->network().listen(sb::io::parse_address("::1"), {});
     if (!opened.failed()) backend->close(static_cast<int>(opened.value));
     return !opened.failed();

@@ -27,6 +27,12 @@ enum class transport_choice : std::uint8_t {
     encrypted,  ///< TCP, and encrypted even on loopback.
 };
 
+enum class backend_choice : std::uint8_t {
+    automatic,  ///< io_uring, or epoll where that is refused.
+    io_uring,
+    epoll,
+};
+
 /// How values of type `T` read and print. `parse` throws `invalid_argument`, saying what it wants.
 template <class T>
 struct text_form {
@@ -42,6 +48,7 @@ extern template struct text_form<std::string>;
 extern template struct text_form<std::vector<std::string>>;
 extern template struct text_form<port_range>;
 extern template struct text_form<transport_choice>;
+extern template struct text_form<backend_choice>;
 extern template struct text_form<log_levels>;
 
 /// A setting of any type, as text.

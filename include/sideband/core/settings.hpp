@@ -66,6 +66,9 @@ public:
         "The time between its checkpoints; if 0, it takes none unasked"};
     setting<bool> resume{all_, "resume", false,
                          "Whether it restarts from its newest snapshot; if not, it must have none"};
+    setting<backend_choice> backend{
+        all_, "backend", backend_choice::automatic,
+        "What a loop waits with: io_uring; epoll; or auto, for io_uring unless that is refused"};
     setting<duration> spin{all_, "spin", std::chrono::microseconds(100),
                            "The longest that an idle loop polls before it sleeps; it polls less "
                            "while that does not pay"};

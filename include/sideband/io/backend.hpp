@@ -6,9 +6,11 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <vector>
 
 #include <sideband/core/buffer.hpp>
+#include <sideband/core/setting.hpp>
 #include <sideband/core/time.hpp>
 #include <sideband/io/network.hpp>
 
@@ -33,6 +35,18 @@ public:
     backend(backend&&) = delete;
     virtual ~backend() = default;
 
+    /// Makes the kernel objects that it waits with. Its loop calls this, once.
+    virtual void open(backend_choice /*wanted*/) {}
+
+    /// What it waits with: "io_uring", "epoll" or "simulated".
+    [[nodiscard]] virtual std::string_view name() const noexcept = 0;
+
+    /// Why io_uring could not be set up. Empty if it could, or was not tried.
+    [[nodiscard]] virtual std::error_code ring_refusal() const noexcept { return {}; }
+
+    /// One that is readable while `wait` has something to report, or -1. Only epoll has one.
+    [[nodiscard]] virtual int pollable_descriptor() const noexcept { return -1; }
+
     virtual time_point now() noexcept = 0;
 
     /// Far cheaper to read, but it moves only every few milliseconds.
@@ -50,7 +64,7 @@ public:
     virtual void arm(token id, int descriptor, interest wanted) = 0;
 
     /// `id` may still be reported once.
-    virtual void disarm(token id) noexcept = 0;
+    virtual void disarm(token id, int descriptor) noexcept = 0;
 
     /// Gives the count of tokens put in `ready`, blocking until there is one or `deadline` has
     /// come. With `time_point::min()` it does not block, and is cheap enough to spin on.
@@ -83,7 +97,7 @@ protected:
     backend() = default;
 };
 
-/// Linux, with waits on io_uring. It must be used by the thread that made it.
-std::unique_ptr<backend> make_uring_backend();
+/// The real one. On io_uring, it must be used by the thread that opened it.
+std::unique_ptr<backend> make_linux_backend();
 
 }  // namespace sideband::io

@@ -65,10 +65,13 @@ public:
     void start_armed(watch& target) { watches_.add_armed(target); }
 
     /// Calls `action` while the loop has no kernel object, and its clock stands still. Tasks,
-    /// timers and waits for I/O then carry on as they were.
+    /// timers and waits for I/O then carry on as they were. Throws `not_supported` in a
+    /// `stepped_loop`, whose descriptor the application holds.
     void while_torn_down(const std::function<void()>& action);
 
 private:
+    friend class stepped_loop;
+
     template <class T>
     struct root_fiber final : fiber {
         root_fiber(loop& on, task<T> root) noexcept : work(std::move(root)) {
@@ -86,11 +89,20 @@ private:
 
     /// Looks at the outside world, and waits for it unless there is work to do.
     void poll();
+
+    /// Runs one turn, and never waits. Gives the time for the next, unless a descriptor asks
+    /// sooner.
+    time_point step();
+
     void look();
     void poll_memory() noexcept;
     void spin(duration limit);
     void stand_aside();
     void sleep();
+
+    /// Has descriptors tell of what comes through memory. False if there is work after all.
+    bool doze() noexcept;
+
     [[nodiscard]] bool is_idle() const noexcept { return !has_work() && !memory_has_moved_; }
 
     bool slice_spent() noexcept override { return now() - turn_began_ >= time_slice; }
@@ -106,6 +118,7 @@ private:
     time_point turn_began_;
     bool memory_has_moved_ = false;
     bool is_crowded_ = false;
+    bool is_stepped_ = false;
     timer_queue paused_timers_;
     time_point paused_at_;
 };

@@ -61,7 +61,7 @@ public:
         removed.set_ = nullptr;
         removed.unlink();
         if (removed.token_ == 0) return;
-        backend_->disarm(removed.token_);
+        backend_->disarm(removed.token_, removed.descriptor_);
         vacate(removed);
     }
 
@@ -77,6 +77,8 @@ public:
     [[nodiscard]] bool empty() const noexcept {
         return hot_.empty() && vacant_.size() == slots_.size();
     }
+
+    [[nodiscard]] bool has_hot() const noexcept { return !hot_.empty(); }
 
     /// Tries each hot watch, and arms those that have been hot for `patience`.
     void try_hot(time_point now, duration patience) {

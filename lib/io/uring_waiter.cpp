@@ -1,4 +1,3 @@
-#include <array>
 #include <cstdint>
 
 #include <liburing.h>
@@ -6,9 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <sideband/core/error.hpp>
-
-#include "linux_backend.hpp"
+#include "linux_calls.hpp"
+#include "waiter.hpp"
 
 namespace sideband::io {
 namespace {
@@ -19,24 +17,33 @@ constexpr unsigned ring_entries = 64;
 
 constexpr backend::token unreported = 0;
 
+// From Linux 5.11. Some sandboxes offer rings without them.
+constexpr unsigned needed_features = IORING_FEAT_NODROP | IORING_FEAT_EXT_ARG;
+
 // From Linux 6.15, and newer than the oldest liburing that we build with.
 constexpr unsigned feature_no_iowait = 1U << 17U;
 constexpr unsigned enter_no_iowait = 1U << 7U;
 
-class uring_backend final : public linux_backend {
+class uring_waiter final : public waiter {
 public:
-    uring_backend() { open_ring(); }
-    ~uring_backend() override { close_ring(); }
-
-    void close_down() noexcept override {
-        submit();
-        close_ring();
+    uring_waiter() {
+        // With these, from Linux 6.1, completions wait for us instead of interrupting the rank's
+        // computation.
+        constexpr unsigned quiet =
+            IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN | IORING_SETUP_TASKRUN_FLAG;
+        int outcome = ::io_uring_queue_init(ring_entries, &ring_, quiet);
+        if (outcome == -EINVAL) outcome = ::io_uring_queue_init(ring_entries, &ring_, 0);
+        if (outcome == 0 && (ring_.features & needed_features) != needed_features) {
+            ::io_uring_queue_exit(&ring_);
+            outcome = -EOPNOTSUPP;
+        }
+        if (outcome < 0) throw system_failure(-outcome, "cannot set up io_uring");
+        ::io_uring_ring_dontfork(&ring_);
     }
 
-    void reopen(time_point stopped_at) override {
-        linux_backend::reopen(stopped_at);
-        open_ring();
-    }
+    ~uring_waiter() override { ::io_uring_queue_exit(&ring_); }
+
+    [[nodiscard]] std::string_view name() const noexcept override { return "io_uring"; }
 
     void arm(token id, int descriptor, interest wanted) override {
         io_uring_sqe* request = next_request();
@@ -44,49 +51,31 @@ public:
         ::io_uring_sqe_set_data64(request, id);
     }
 
-    void disarm(token id) noexcept override {
+    void disarm(token id, int /*descriptor*/) noexcept override {
         io_uring_sqe* request = next_request();
         ::io_uring_prep_poll_remove(request, id);
         ::io_uring_sqe_set_data64(request, unreported);
     }
 
-    std::size_t wait(time_point deadline, std::span<token> ready) override {
+    std::size_t wait(duration limit, std::span<token> ready) override {
         submit();
         const std::size_t count = reap(ready);
-        if (count != 0 || deadline == time_point::min()) return count;
-        block_until(deadline);
+        if (count != 0 || limit == duration::zero()) return count;
+        block_for(limit);
         return reap(ready);
     }
 
-    /// A poll holds its file open, so its removal must reach the kernel for the close to count.
-    void close(int descriptor) noexcept override {
-        submit();
-        linux_backend::close(descriptor);
-    }
+    /// A poll holds its file open until its removal has reached the kernel.
+    void release_files() noexcept override { submit(); }
 
 private:
-    void open_ring() {
-        // With these, completions wait for us instead of interrupting the rank's computation.
-        constexpr unsigned quiet =
-            IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN | IORING_SETUP_TASKRUN_FLAG;
-        int outcome = ::io_uring_queue_init(ring_entries, &ring_, quiet);
-        if (outcome == -EINVAL) outcome = ::io_uring_queue_init(ring_entries, &ring_, 0);
-        if (outcome < 0) throw system_failure(-outcome, "cannot set up io_uring");
-        ::io_uring_ring_dontfork(&ring_);
-        has_ring_ = true;
-    }
-
-    void close_ring() noexcept {
-        if (std::exchange(has_ring_, false)) ::io_uring_queue_exit(&ring_);
-    }
-
     io_uring_sqe* next_request() noexcept {
         while (::io_uring_sq_space_left(&ring_) == 0) submit();
         return ::io_uring_get_sqe(&ring_);
     }
 
     void submit() noexcept {
-        if (has_ring_ && ::io_uring_sq_ready(&ring_) != 0) ::io_uring_submit_and_get_events(&ring_);
+        if (::io_uring_sq_ready(&ring_) != 0) ::io_uring_submit_and_get_events(&ring_);
     }
 
     /// Enters the kernel only if the ring's flags say that it holds completions.
@@ -100,11 +89,10 @@ private:
         return count;
     }
 
-    void block_until(time_point deadline) {
-        const auto left = std::max(deadline - now(), duration::zero()).count();
-        const __kernel_timespec timeout{left / 1'000'000'000, left % 1'000'000'000};
+    void block_for(duration limit) const {
+        const auto timeout = to_timespec<__kernel_timespec>(limit);
         io_uring_getevents_arg extra{};
-        if (deadline != never) extra.ts = reinterpret_cast<std::uintptr_t>(&timeout);
+        if (limit != duration::max()) extra.ts = reinterpret_cast<std::uintptr_t>(&timeout);
         unsigned flags = IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG;
         // Otherwise an idle rank shows as a core stuck waiting for a disk.
         if ((ring_.features & feature_no_iowait) != 0) flags |= enter_no_iowait;
@@ -116,11 +104,10 @@ private:
     }
 
     io_uring ring_{};
-    bool has_ring_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<backend> make_uring_backend() { return std::make_unique<uring_backend>(); }
+std::unique_ptr<waiter> make_uring_waiter() { return std::make_unique<uring_waiter>(); }
 
 }  // namespace sideband::io
