@@ -1,6 +1,7 @@
 #include "snapshots.hpp"
 
 #include <algorithm>
+#include <ctime>
 #include <optional>
 
 #include <fmt/chrono.h>
@@ -52,6 +53,11 @@ std::string in_units(std::uint64_t bytes) {
     return fmt::format("{:.1f} TiB", amount / 1024);
 }
 
+std::string in_local_time(std::time_t when) {
+    std::tm parts{};
+    return ::localtime_r(&when, &parts) != nullptr ? fmt::format("{:%F %T}", parts) : "-";
+}
+
 std::string command_of(const cr::manifest& snapshot) {
     std::string line;
     for (const program& each : snapshot.programs)
@@ -65,8 +71,7 @@ std::string snapshot_table(const std::vector<examined_snapshot>& all) {
         fmt::format(row, "SNAPSHOT", "TAKEN", "RANKS", "SIZE", "KIND", "STATE", "COMMAND");
     for (const examined_snapshot& each : all) {
         if (const std::optional<cr::manifest>& held = each.contents) {
-            table += fmt::format(row, each.number,
-                                 fmt::format("{:%F %T}", fmt::localtime(held->created_seconds)),
+            table += fmt::format(row, each.number, in_local_time(held->created_seconds),
                                  held->ranks.size(), in_units(held->size_bytes()),
                                  held->checkpointer, each.state, command_of(*held));
         } else {

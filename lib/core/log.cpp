@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <sideband/core/log.hpp>
 
 namespace sideband {

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <sideband/core/text.hpp>
 #include <sideband/io/signals.hpp>

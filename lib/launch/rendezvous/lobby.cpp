@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <sideband/core/condition.hpp>
 #include <sideband/io/host.hpp>
