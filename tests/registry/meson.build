@@ -1,6 +1,9 @@
 registry_tests = executable(
   'registry_tests',
+  'store_model_test.cpp',
+  'store_service_test.cpp',
   'store_test.cpp',
+  'table_test.cpp',
   include_directories: '../../lib',
   dependencies: test_dep,
 )
