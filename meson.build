@@ -3,7 +3,13 @@ project(
   'cpp',
   version: '0.1.0',
   meson_version: '>=1.0.0',
-  default_options: ['cpp_std=c++20', 'warning_level=2', 'buildtype=release', 'default_library=static'],
+  default_options: [
+    'buildtype=release',
+    'cpp_std=c++20',
+    'default_library=static',
+    'pkgconfig.relocatable=true',
+    'warning_level=2',
+  ],
 )
 
 compiler = meson.get_compiler('cpp')
@@ -31,19 +37,24 @@ hwloc_dep = dependency('hwloc', version: '>=2', required: get_option('hwloc'), i
 # its own. libfmt would load it all the same, so our own code then uses fmt's headers alone.
 lean_compile_args = []
 lean_link_args = []
-if (get_option('default_library') == 'static' and get_option('optimization') != '0'
-    and get_option('b_sanitize') == 'none'
+if (get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
     and compiler.links('int main() { throw 0; }', args: '-static-libstdc++', name: 'static libstdc++'))
   lean_compile_args = ['-DFMT_HEADER_ONLY']
   lean_link_args = ['-static-libstdc++', '-static-libgcc']
 endif
 
 subdir('lib')
-install_subdir('include/sideband', install_dir: get_option('includedir'))
-
-if get_option('tools') or get_option('tests') or get_option('bench')
+has_command = get_option('tools') or (not meson.is_subproject() and (get_option('tests') or get_option('bench')))
+if has_command
   subdir('tools')
 endif
+
+# A parent project wants the library and the command, and nothing else of ours.
+if meson.is_subproject()
+  subdir_done()
+endif
+
+subdir('packaging')
 if get_option('examples') or get_option('tests')
   subdir('examples')
 endif

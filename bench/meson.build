@@ -24,13 +24,11 @@ executable('bench-disk-floor', 'disk_floor.cpp', dependencies: [fmt_dep, threads
 
 services = executable('bench-services', 'services.cpp', dependencies: sideband_dep)
 programs += {'services': services}
-# The same objects again, linked the other way. With default_library=both, meson would link the
-# command and every other row to the shared library, which is not what users get.
-if get_option('default_library') == 'static'
+# The same objects again, linked the other way.
+if not prefers_shared
   programs += {'services-shared': executable('bench-services-shared',
     objects: services.extract_all_objects(recursive: false),
-    link_with: shared_library('sideband-shared', link_whole: sideband_library),
-    dependencies: fmt_dep,
+    dependencies: sideband_shared_dep,
   )}
 endif
 

@@ -30,7 +30,7 @@ if hwloc_dep.found()
   library_args += '-DSIDEBAND_HWLOC_LIBRARY="libhwloc.so.15"'
 endif
 
-# Built apart, or sideband.pc would have every program require and link them.
+# Built apart, so that no other file can come to depend on those headers.
 header_users = static_library(
   'header_users',
   'io/linux_topology.cpp',
@@ -50,7 +50,7 @@ store_header_users = static_library(
   override_options: ['unity=off'],
 )
 
-sideband_library = library(
+sideband_library = static_library(
   'sideband',
   library_sources,
   objects: [
@@ -60,20 +60,38 @@ sideband_library = library(
   include_directories: public_headers,
   cpp_args: lean_compile_args,
   dependencies: [fmt_dep, liburing_dep, sodium_dep, threads_dep],
-  version: meson.project_version(),
-  install: true,
+  pic: true,
+  install: not meson.is_subproject(),
 )
 
-sideband_dep = declare_dependency(
+# The same objects again. Templates in the headers depend on the layout of every class, so each
+# minor version is a new ABI.
+prefers_shared = get_option('default_library') == 'shared'
+ships_shared = prefers_shared or not meson.is_subproject()
+version_parts = meson.project_version().split('.')
+abi_version = version_parts[0] + '.' + version_parts[1]
+sideband_shared_library = shared_library(
+  'sideband',
+  link_whole: sideband_library,
+  include_directories: public_headers,  # For sideband-uninstalled.pc.
+  # Calls within the library then need no look-up when a rank starts.
+  link_args: '-Wl,-Bsymbolic-functions',
+  version: meson.project_version(),
+  soversion: abi_version,
+  build_by_default: ships_shared,
+  install: ships_shared,
+)
+
+sideband_static_dep = declare_dependency(
   link_with: sideband_library,
   include_directories: public_headers,
   dependencies: fmt_dep,
 )
-meson.override_dependency('sideband', sideband_dep)
-
-import('pkgconfig').generate(
-  sideband_library,
-  description: 'The control plane of a parallel program',
-  libraries: fmt_dep,
-  subdirs: '.',
+sideband_shared_dep = declare_dependency(
+  link_with: sideband_shared_library,
+  include_directories: public_headers,
+  dependencies: fmt_dep,
 )
+sideband_dep = prefers_shared ? sideband_shared_dep : sideband_static_dep
+meson.override_dependency('sideband', sideband_dep)
+meson.override_dependency('sideband-static', sideband_static_dep)

@@ -18,11 +18,18 @@ test_dep = declare_dependency(
   dependencies: [sideband_dep, catch_dep],
 )
 
+# These run only when asked for. The lab suite makes hosts out of namespaces, which needs root, and
+# the install suite builds the library twice more.
+add_test_setup('plain', exclude_suites: ['install', 'lab'], is_default: true)
+add_test_setup('all')
+
 subdir('core')
 subdir('io')
 subdir('oob')
 subdir('launch')
 subdir('registry')
+subdir('tools')
+subdir('install')
 subdir('hosts')
 subdir('cr')
 subdir('cr/store')

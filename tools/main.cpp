@@ -60,6 +60,8 @@ int dispatch(std::span<char* const> arguments) {
         return loop.run(checkpoint(loop, std::move(*options)));
     if (auto* options = std::get_if<snapshots_options>(&chosen))
         return loop.run(list_snapshots(loop, std::move(*options)));
+    if (auto* options = std::get_if<doctor_options>(&chosen))
+        return loop.run(doctor(loop, *options));
     return loop.run(inspect(loop, std::get<tool_options>(std::move(chosen))));
 }
 

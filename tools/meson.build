@@ -1,9 +1,13 @@
 sideband_command = executable(
   'sideband',
   'checkpoint.cpp',
+  'completion.cpp',
+  'doctor.cpp',
+  'doctor_limits.cpp',
   'inspect.cpp',
   'json.cpp',
   'main.cpp',
+  'manual.cpp',
   'options.cpp',
   'options_checkpoint.cpp',
   'plan.cpp',
@@ -12,8 +16,9 @@ sideband_command = executable(
   'run.cpp',
   'snapshots.cpp',
   'start_up.cpp',
-  dependencies: [sideband_dep, json_dep, dependency('CLI11', include_type: 'system')],
+  dependencies: [sideband_static_dep, json_dep, dependency('CLI11', include_type: 'system')],
   cpp_args: [lean_compile_args, '-DSIDEBAND_VERSION="@0@"'.format(meson.project_version())],
   link_args: lean_link_args,
   install: true,
 )
+meson.override_find_program('sideband', sideband_command)

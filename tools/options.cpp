@@ -14,6 +14,7 @@
 #include <sideband/io/signals.hpp>
 
 #include "option_values.hpp"
+#include "outline.hpp"
 
 namespace sideband::command {
 namespace {
@@ -169,6 +170,11 @@ void add_snapshots(CLI::App& app, snapshots_options& chosen) {
     list.add_flag("--json", chosen.as_json, "Print JSON");
 }
 
+void add_doctor(CLI::App& app, doctor_options& chosen) {
+    app.add_subcommand("doctor", "Say what this host has and lacks, and what to do about it")
+        ->add_flag("--json", chosen.as_json, "Print JSON");
+}
+
 void add_tools(CLI::App& app, tool_options& chosen) {
     using verb = tool_options::verb;
     const auto add = [&](verb what, text word, text help) -> CLI::App& {
@@ -290,12 +296,16 @@ parsed_command parse_command_line(std::span<char* const> arguments) {
     run_options restart;
     checkpoint_options checkpoint;
     snapshots_options snapshots;
+    doctor_options doctor;
     if (!is_run) {
         add_tools(app, tool);
         add_checkpoint_command(app, checkpoint);
         add_restart(app, restart);
         add_snapshots(app, snapshots);
         add_registry(app, entries);
+        add_doctor(app, doctor);
+        add_manual(app);
+        add_completion(app);
     }
 
     std::vector<std::string>& command = run.defaults.command;
@@ -320,6 +330,7 @@ parsed_command parse_command_line(std::span<char* const> arguments) {
     if (!is_run && app.got_subcommand("restart")) return restart;
     if (!is_run && app.got_subcommand("checkpoint")) return checkpoint;
     if (!is_run && app.got_subcommand("snapshots")) return snapshots;
+    if (!is_run && app.got_subcommand("doctor")) return doctor;
     if (!is_run) return app.got_subcommand("registry") ? parsed_command(entries) : tool;
     if (run.job_file.empty()) run.spec.programs.push_back(run.defaults);
     return run;

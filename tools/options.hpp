@@ -15,6 +15,7 @@
 #include <sideband/launch/launcher_options.hpp>
 #include <sideband/registry/value.hpp>
 
+#include "doctor.hpp"
 #include "snapshots.hpp"
 
 namespace sideband::command {
@@ -77,8 +78,9 @@ struct registry_options {
 
 struct daemon_options {};
 
-using parsed_command = std::variant<int, run_options, daemon_options, tool_options,
-                                    registry_options, checkpoint_options, snapshots_options>;
+using parsed_command =
+    std::variant<int, run_options, daemon_options, tool_options, registry_options,
+                 checkpoint_options, snapshots_options, doctor_options>;
 
 /// Gives a status instead if it has printed help or a usage error.
 parsed_command parse_command_line(std::span<char* const> arguments);

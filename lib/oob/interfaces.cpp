@@ -6,6 +6,7 @@
 #include <fnmatch.h>
 
 #include <sideband/core/text.hpp>
+#include <sideband/oob/allowed_interfaces.hpp>
 #include <sideband/oob/contact.hpp>
 
 namespace sideband::oob {
@@ -33,26 +34,21 @@ bool matches_any(const io::interface& candidate, const rules& list) {
     return std::ranges::any_of(*list, [&](auto& rule) { return matches(candidate, rule, list); });
 }
 
-std::vector<io::address> expand(io::backend& backend, const io::address& wildcard,
-                                const settings& chosen) {
+}  // namespace
+
+std::vector<io::interface> allowed_interfaces(io::backend& backend, const settings& chosen) {
     // Link-local addresses mean nothing without a zone, which differs from host to host.
     const io::address link_local = io::parse_address("fe80::");
-    std::vector<io::address> found;
-    std::vector<io::address> loopback;
-    for (io::interface& each : backend.network().interfaces()) {
-        if (each.address.family > wildcard.family || each.address.is_within(link_local, 10))
-            continue;
-        if (!chosen.interface_include->empty() && !matches_any(each, chosen.interface_include))
-            continue;
-        if (matches_any(each, chosen.interface_exclude)) continue;
-        each.address.port = wildcard.port;
-        (each.address.is_loopback() ? loopback : found).push_back(each.address);
-    }
-    found.insert(found.end(), loopback.begin(), loopback.end());
+    std::vector<io::interface> found = backend.network().interfaces();
+    std::erase_if(found, [&](const io::interface& each) {
+        return each.address.is_within(link_local, 10) ||
+               (!chosen.interface_include->empty() &&
+                !matches_any(each, chosen.interface_include)) ||
+               matches_any(each, chosen.interface_exclude);
+    });
+    std::ranges::stable_partition(found, [](auto& each) { return !each.address.is_loopback(); });
     return found;
 }
-
-}  // namespace
 
 io::socket_options socket_options_from(const settings& chosen) noexcept {
     return {.send_buffer_bytes = *chosen.socket_send_buffer,
@@ -72,9 +68,11 @@ std::vector<io::listener> listen_on(io::backend& backend, const std::vector<io::
             continue;
         }
         const std::size_t before = listeners.size();
-        for (const io::address& each : expand(backend, given, chosen)) {
+        for (io::interface& each : allowed_interfaces(backend, chosen)) {
+            if (each.address.family > given.family) continue;
+            each.address.port = given.port;
             try {
-                listen(each);
+                listen(each.address);
             } catch (const error& failure) {
                 // An IPv6 address is listed before it has passed duplicate detection.
                 if (failure.code() != std::errc::address_not_available) throw;

@@ -11,10 +11,6 @@ hosts_scenario = executable(
   include_directories: '..',
 )
 
-# The lab suite makes hosts out of namespaces, which needs root, so it runs only when asked for.
-add_test_setup('plain', exclude_suites: 'lab', is_default: true)
-add_test_setup('all')
-
 foreach topic, suite : {
   'joining': 'hosts',
   'network': 'lab',

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include <sideband/core/scope.hpp>
+#include <sideband/cr/criu.hpp>
 #include <sideband/cr/policy.hpp>
 
 #include "../../launch/membership.hpp"
@@ -13,12 +14,6 @@
 namespace sideband::cr {
 
 inline constexpr std::string_view image_checkpointer_name = "criu";
-
-/// The program that SIDEBAND_CRIU names, or else "criu".
-std::string chosen_criu(io::loop& loop);
-
-/// Fails with `not_supported`, saying why, unless that program works on this host.
-task<> check_criu(io::loop& loop, std::string criu);
 
 /// Becomes the stand-in for this rank's image in `snapshot`. Returns only if it has none.
 void restore_image(io::loop& loop, const std::string& snapshot, int rank);

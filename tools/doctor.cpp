@@ -1,0 +1,142 @@
+#include "doctor.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <sideband/cr/criu.hpp>
+#include <sideband/oob/allowed_interfaces.hpp>
+#include <sideband/sideband.hpp>
+
+#include "commands.hpp"
+
+namespace sideband::command {
+namespace {
+
+using verdict = finding::verdict;
+
+/// For each check that waits on another program.
+constexpr duration check_time_limit = std::chrono::seconds(30);
+
+std::string advice_on_ring(std::error_code refusal) {
+    if (refusal == std::errc::operation_not_permitted) {
+        return "Everything works on epoll. For io_uring, set the sysctl kernel.io_uring_disabled "
+               "to 0, and allow the io_uring calls in a container's seccomp profile.";
+    }
+    if (refusal == std::errc::not_enough_memory)
+        return "Everything works on epoll. For io_uring, raise the limit on locked memory.";
+    return "Everything works on epoll. For io_uring, use a recent kernel that is built with it.";
+}
+
+finding examine_backend(io::backend& backend) {
+    utsname system{};
+    ::uname(&system);
+    const std::string in_use = fmt::format("{} on Linux {}", backend.name(), system.release);
+    const std::error_code refusal = backend.ring_refusal();
+    if (!refusal) return {"backend", verdict::ok, in_use};
+    return {"backend", verdict::lacking,
+            fmt::format("{}, since io_uring was refused: {}", in_use, refusal.message()),
+            advice_on_ring(refusal)};
+}
+
+task<> run_trial_job(io::loop& loop) {
+    launcher head(loop);
+    const job_spec spec(program("/proc/self/exe", "--version"));
+    const job trial = co_await head.launch(spec);
+    const job_result outcome = co_await trial.wait();
+    co_await head.shutdown();
+    if (outcome.status != 0) throw error(errc::not_supported, outcome.message);
+}
+
+task<finding> examine_launch(io::loop& loop) {
+    const result<> ran = co_await as_result(with_timeout(run_trial_job(loop), check_time_limit));
+    if (ran) co_return {"launch", verdict::ok, "a trial job ran"};
+    co_return {"launch", verdict::broken, ran.error().what(),
+               "A job needs /proc, room under the limits, and a directory with a short path to "
+               "write in: SIDEBAND_RUNTIME_DIR names it."};
+}
+
+finding examine_interfaces(io::loop& loop) {
+    const std::vector<io::interface> allowed =
+        oob::allowed_interfaces(loop.backend(), loop.settings());
+    std::vector<std::string> names;
+    names.reserve(allowed.size());
+    for (const io::interface& each : allowed) {
+        const std::string with_port = to_string(each.address);
+        names.push_back(each.name + ' ' + with_port.substr(0, with_port.rfind(':')));
+    }
+    const std::string list = allowed.empty() ? "none" : fmt::format("{}", fmt::join(names, ", "));
+    if (!allowed.empty() && !allowed.front().address.is_loopback())
+        return {"interfaces", verdict::ok, list};
+    return {"interfaces", verdict::lacking, list,
+            "Other hosts cannot reach this one. Bring up an interface, or let one past "
+            "SIDEBAND_INTERFACE_INCLUDE and SIDEBAND_INTERFACE_EXCLUDE."};
+}
+
+finding examine_binding(io::host& host) {
+    try {
+        return {"binding", verdict::ok,
+                fmt::format("hwloc finds cores: {}, NUMA nodes: {}",
+                            host.cpu_groups(io::cpu_group::core).size(),
+                            host.cpu_groups(io::cpu_group::numa).size())};
+    } catch (const error& failure) {
+        return {"binding", verdict::lacking, failure.what(),
+                "For --bind-to, install hwloc 2, and build Sideband with -Dhwloc=enabled."};
+    }
+}
+
+task<finding> examine_criu(io::loop& loop) {
+    const std::string criu = cr::chosen_criu(loop);
+    const result<> works =
+        co_await as_result(with_timeout(cr::check_criu(loop, criu), check_time_limit));
+    if (works) co_return {"CRIU", verdict::ok, criu + " passes its own check"};
+    co_return {"CRIU", verdict::lacking, works.error().what(),
+               "Only --checkpointer criu needs it: run as root, with CRIU 4.2 or later."};
+}
+
+std::string_view verdict_name(verdict state) {
+    constexpr std::array names{"ok", "lacking", "broken"};
+    return names.at(static_cast<std::size_t>(state));
+}
+
+std::string findings_table(const std::vector<finding>& all) {
+    constexpr auto row = "{:<14} {:<8} {}\n";
+    std::string table;
+    for (const finding& each : all) {
+        table += fmt::format(row, each.topic, verdict_name(each.state), each.detail);
+        if (!each.advice.empty()) table += fmt::format(row, "", "", each.advice);
+    }
+    return table;
+}
+
+std::string findings_as_json(const std::vector<finding>& all) {
+    auto list = nlohmann::ordered_json::array();
+    for (const finding& each : all) {
+        nlohmann::ordered_json entry{
+            {"topic", each.topic}, {"state", verdict_name(each.state)}, {"detail", each.detail}};
+        if (!each.advice.empty()) entry["advice"] = each.advice;
+        list.push_back(std::move(entry));
+    }
+    return list.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace
+
+task<int> doctor(io::loop& loop, doctor_options chosen) {
+    std::vector<finding> all = examine_limits(loop.backend());
+    all.insert(all.begin(), examine_backend(loop.backend()));
+    all.push_back(co_await examine_launch(loop));
+    all.push_back(examine_interfaces(loop));
+    all.push_back(examine_binding(loop.backend().host()));
+    all.push_back(co_await examine_criu(loop));
+    const std::string report = chosen.as_json ? findings_as_json(all) : findings_table(all);
+    co_await print(loop, STDOUT_FILENO, report);
+    co_return std::ranges::count(all, verdict::broken, &finding::state) == 0 ? 0 : 1;
+}
+
+}  // namespace sideband::command
