@@ -91,8 +91,8 @@ void link::run() noexcept {
 /// only once. That must not hold up what anyone is waiting for.
 bool link::should_rest() const noexcept {
     const mailbox& box = ends_.in->box();
-    return ends_.in->is_reading_ahead() && may_rest() && box.is_filling() && !box.is_awaited() &&
-           !ends_.out->has_uncommitted() && rests_ < most_rests;
+    return ends_.in->is_reading_ahead() && may_rest() && box.is_filling() && !is_waited_on() &&
+           rests_ < most_rests;
 }
 
 void link::expire() noexcept {

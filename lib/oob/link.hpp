@@ -81,6 +81,11 @@ protected:
     /// Whether the socket carries the stream, and so can be left unread for a while.
     [[nodiscard]] virtual bool may_rest() const noexcept { return true; }
 
+    /// Whether what is unread may hold a message that is awaited, or the credit that a send needs.
+    [[nodiscard]] bool is_waited_on() const noexcept {
+        return ends_.in->box().is_awaited() || ends_.out->has_uncommitted();
+    }
+
     void settle() noexcept override;
 
     /// Runs `step`, and fails the link with what it throws.

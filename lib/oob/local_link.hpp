@@ -35,9 +35,8 @@ public:
 
     // For the neighbourhood.
 
-    void prefetch() const noexcept {
-        if (reader_) reader_->prefetch();
-    }
+    /// Starts to fetch what a small message and its answer will need.
+    void prefetch() const noexcept;
 
     /// Delivers the messages that have receives, and holds the rest. Says whether anything moved.
     bool poll(time_point now) noexcept {

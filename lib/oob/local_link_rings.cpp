@@ -57,6 +57,13 @@ void local_link::write_to_ring() noexcept {
     check_rings();
 }
 
+void local_link::prefetch() const noexcept {
+    if (reader_) reader_->prefetch();
+    if (writer_) writer_->prefetch();
+    const auto fetch = [](const auto*... each) { (ring::prefetch(each, sizeof *each), ...); };
+    fetch(this, from, ends_.in, ends_.out, ends_.seat, ends_.carrier);
+}
+
 bool local_link::serve(time_point now, bool has_input) noexcept {
     bool moved = false;
     if (has_input) {
@@ -86,11 +93,10 @@ bool local_link::serve(time_point now, bool has_input) noexcept {
 bool local_link::review(time_point now, bool is_receiving) noexcept {
     if (frames.empty()) return false;
     const mailbox& box = ends_.in->box();
-    const bool is_large = frames.size() >= frame_header::size &&
+    const bool is_large = !from->is_inside_frame && frames.size() >= frame_header::size &&
                           frame_header::read(frames.data()).length > frames.size();
     const bool is_worth_holding = is_receiving || (is_large && box.is_filling());
-    const bool is_in_the_way = box.is_awaited() || ends_.out->has_uncommitted();
-    const auto periods = (now - held_since_) / (is_in_the_way ? short_period : long_period);
+    const auto periods = (now - held_since_) / (is_waited_on() ? short_period : long_period);
     if (is_worth_holding && periods <= 0) return false;
     read_ring(unclaimed::queue, is_worth_holding ? std::min<std::uint64_t>(periods * least_progress,
                                                                            ring::memory_size)

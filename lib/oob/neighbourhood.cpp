@@ -21,6 +21,10 @@ constexpr std::size_t few_streams = 2;
 
 constexpr duration shrink_interval = std::chrono::milliseconds(250);
 
+/// After this long, other work has had the core's cache, and the links' trips to memory are best
+/// overlapped. Any sooner, fetching ahead only takes lines from a writer that is about to use them.
+constexpr duration time_to_go_cold = std::chrono::microseconds(100);
+
 /// Waking a link through its socket costs about as much as polling it this often.
 constexpr unsigned polls_to_cool = 1024;
 
@@ -70,8 +74,8 @@ void neighbourhood::choose_partner() noexcept {
 bool neighbourhood::poll(time_point now) noexcept {
     // Whatever is found may have come just after the last poll.
     const time_point earliest = std::exchange(last_poll_, now);
-    // Each ring is in another core's cache, and the trips there can overlap.
-    if (hot_.front() != hot_.back()) hot_.for_each([](const local_link& each) { each.prefetch(); });
+    if (now - earliest > time_to_go_cold)
+        hot_.for_each([](const local_link& each) { each.prefetch(); });
     bool moved = false;
     hot_.for_each([&](local_link& each) { moved = each.poll(earliest) || moved; });
     const bool is_receiving = std::exchange(deliveries_, box_->deliveries()) != box_->deliveries();

@@ -77,6 +77,7 @@ bool outbox::emit(frame_kind kind, outgoing& message) {
     if (is_worth_staging(header.length) || bytes.is_fragmented()) {
         bytes.copy_to(stream_.stage(header), header.length);
     } else if (stream_.lender() == nullptr) {
+        if (ring_ == nullptr) stream_.align_next_payload();
         stream_.lend(header, bytes);
     } else {
         return false;

@@ -21,11 +21,7 @@ public:
     }
 
     /// Starts to fetch what `has_news` and a small record will need.
-    void prefetch() const noexcept {
-        __builtin_prefetch(memory_ + place_);
-        __builtin_prefetch(memory_ + place_ + line);
-        __builtin_prefetch(memory_ + place_ + (2 * line));
-    }
+    void prefetch() const noexcept { ring::prefetch(memory_ + place_, std::size_t{3} * line); }
 
     /// The bytes of the oldest record, which stay until `consume`. Empty if there is none.
     bytes_view next() noexcept {

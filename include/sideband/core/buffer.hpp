@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <new>
 #include <span>
@@ -29,11 +30,27 @@ template <std::size_t Width>
     std::memcpy(to + from.size() - Width, from.data() + from.size() - Width, Width);
 }
 
+/// Above this size, `memcpy` hands a copy to the processor's microcode.
+inline constexpr std::size_t microcode_copy = 2048;
+
+/// AMD's microcode is several times slower if the target's offset in its page is just past the
+/// source's, which is common: page-aligned data behind a short header.
+inline bool is_awkward_copy(const std::byte* to, const std::byte* from) noexcept {
+    const auto lead = reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from);
+    return (lead - 1) % 4096 < 31;
+}
+
+void copy_in_pieces(std::byte* to, bytes_view from) noexcept;
+
 /// `memcpy` that takes empty ranges, and spares short ones the call. Gives the end of the copy.
 [[gnu::always_inline]] inline std::byte* copy_bytes(std::byte* to, bytes_view from) noexcept {
     const std::size_t size = from.size();
     if (size > 64) {
-        std::memcpy(to, from.data(), size);
+        if (size > microcode_copy && is_awkward_copy(to, from.data())) [[unlikely]] {
+            copy_in_pieces(to, from);
+        } else {
+            std::memcpy(to, from.data(), size);
+        }
     } else if (size >= 32) {
         copy_both_ends<32>(to, from);
     } else if (size >= 16) {

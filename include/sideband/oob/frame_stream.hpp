@@ -35,6 +35,17 @@ public:
         return header.write(extend(header.size + header.length));
     }
 
+    /// Stages an empty grant, as long as it takes to put the next frame's payload on a cache line
+    /// of the write. The kernel's copies of aligned memory are otherwise awkward ones (see
+    /// `is_awkward_copy`).
+    void align_next_payload() {
+        constexpr std::size_t line = 64;
+        constexpr std::size_t least = sizeof(std::uint64_t);
+        const std::size_t end = staged_size() + (2 * frame_header::size) + least;
+        const std::size_t length = least + (-end % line);
+        std::memset(stage({frame_kind::credit, {}, length}), 0, length);
+    }
+
     /// Commits a frame whose payload is the next bytes of `from`. There must be no lender.
     void lend(frame_header header, payload& from) {
         header.write(extend(header.size));

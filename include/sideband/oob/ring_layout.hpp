@@ -27,6 +27,14 @@ namespace sideband::oob::ring {
 
 inline constexpr std::uint32_t line = 64;
 
+/// Starts to fetch the cache lines of `size` bytes.
+inline void prefetch(const void* start, std::size_t size) noexcept {
+    for (std::size_t at = 0; at < size; at += line)
+        __builtin_prefetch(static_cast<const std::byte*>(start) + at);
+    // GCC 12 removes the calls of a function that has no other effect.
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+}
+
 /// Serial numbers are odd, so that a zero is never a header.
 inline constexpr std::uint32_t first_serial = 1;
 inline constexpr std::uint32_t serial_step = 2;

@@ -49,6 +49,12 @@ public:
         post(static_cast<std::uint32_t>(size), head_ + footprint(size));
     }
 
+    /// Starts to fetch what a small record will need.
+    void prefetch() const noexcept {
+        ring::prefetch(control_, line);
+        ring::prefetch(memory_ + head_, std::size_t{3} * line);
+    }
+
     /// Wakes a reader that has long been asleep, at next to no cost.
     void nudge() noexcept {
         if (control_->reader_dozes.take(std::memory_order_relaxed)) owner_->wake_reader();
@@ -62,7 +68,7 @@ public:
         // Now, so that the next message need not wait for either.
         if (!fits(1)) [[unlikely]]
             wrap_early();
-        __builtin_prefetch(memory_ + head_ + line);
+        ring::prefetch(memory_ + head_ + line, line);
     }
 
     /// How many of `pending` bytes the next record should take. It finds room once the reader has
