@@ -17,7 +17,7 @@ static_assert(std::atomic_ref<std::uint64_t>::is_always_lock_free, "processes sh
 board::board(io::loop& loop, const std::string& path, int rank, int size)
     : loop_(&loop),
       memory_(loop.backend().host().share_file(
-          path, 2 * (cache_line + (static_cast<std::size_t>(size) * slot_size)))),
+          path, 2 * (cache_line + (static_cast<std::size_t>(size) * slot_size) + annex_size))),
       rank_(rank),
       size_(size) {}
 
@@ -31,6 +31,17 @@ std::byte* board::slot_for(std::uint64_t number, int rank) const noexcept {
            (((2 * static_cast<std::size_t>(rank)) + (number % 2)) * slot_size);
 }
 
+/// Where `size` bytes of `rank` go. It is shorter if they do not fit.
+writable_bytes board::room_for(const arrive_request& arrival, int rank,
+                               std::size_t size) const noexcept {
+    const writable_bytes slot(slot_for(arrival.number, rank), slot_size);
+    if (size <= slot_size - sizeof(std::uint64_t)) return slot.subspan(sizeof(std::uint64_t), size);
+    std::byte* const annex = slot_for(0, size_) + (arrival.number % 2 * annex_size);
+    if (arrival.kind == collective::broadcast) return {annex, std::min(size, annex_size)};
+    const std::size_t share = annex_size / size_ / cache_line * cache_line;
+    return {annex + (rank * share), std::min(size, share)};
+}
+
 task<std::optional<table>> board::meet(const arrive_request& arrival) {
     if (!count_in(arrival)) co_return std::nullopt;
     const bool has_met = co_await shield(await_rest(arrival.number));
@@ -41,12 +52,11 @@ task<std::optional<table>> board::meet(const arrive_request& arrival) {
 /// False if the collective is referred, by now.
 bool board::count_in(const arrive_request& arrival) {
     const bytes_view bytes = arrival.contribution.bytes();
-    const bool fits =
-        arrival.kind != collective::fence && bytes.size() <= slot_size - sizeof(std::uint64_t);
+    const writable_bytes room = room_for(arrival, rank_, bytes.size());
+    const bool fits = arrival.kind != collective::fence && room.size() == bytes.size();
     if (fits && gives_bytes(arrival, rank_)) {
-        detail::copy_bytes(
-            detail::store_little(slot_for(arrival.number, rank_), std::uint64_t{bytes.size()}),
-            bytes);
+        detail::store_little(slot_for(arrival.number, rank_), std::uint64_t{bytes.size()});
+        detail::copy_bytes(room.data(), bytes);
     }
     const tally first{
         static_cast<std::uint32_t>(arrival.number),
@@ -95,11 +105,8 @@ table board::collect(const arrive_request& arrival) const {
     if (arrival.kind == collective::allgather) rows.reserve(static_cast<std::size_t>(size_));
     for (int rank = 0; rank < size_ && arrival.kind != collective::barrier; ++rank) {
         if (!gives_bytes(arrival, rank)) continue;
-        const bytes_view slot(slot_for(arrival.number, rank), slot_size);
-        const bytes_view room = slot.subspan(sizeof(std::uint64_t));
-        rows.push_back({.rank = rank,
-                        .value = room.first(std::min(
-                            detail::load_little<std::uint64_t>(slot.data()), room.size()))});
+        const auto size = detail::load_little<std::uint64_t>(slot_for(arrival.number, rank));
+        rows.push_back({.rank = rank, .value = room_for(arrival, rank, size)});
     }
     return table(shared_bytes(table::build(rows)));
 }

@@ -14,7 +14,7 @@
 
 namespace sideband::registry {
 
-/// A short cut for small collectives of a whole job: its ranks meet in shared memory, and the
+/// A short cut for collectives of a whole job: its ranks meet in shared memory, and the
 /// server hears nothing.
 ///
 /// One atomic word decides each collective. Either the last rank counts itself in, and it has
@@ -22,8 +22,8 @@ namespace sideband::registry {
 /// and *refers* it, after which every rank takes it to the server. So waits, deaths, timeouts and
 /// mismatches are all still the server's business.
 ///
-/// Collectives use two words and two sets of slots in turn. A rank may come here only if its last
-/// collective succeeded, which proves that all are done with the one before that.
+/// Collectives use two words, two sets of slots and two annexes in turn. A rank may come here only
+/// if its last collective succeeded, which proves that all are done with the one before that.
 class board {
 public:
     static constexpr int max_ranks = 4096;
@@ -39,6 +39,9 @@ private:
     static constexpr std::size_t slot_size = 1024;
     static constexpr std::size_t cache_line = 64;
 
+    /// For what a slot cannot hold. Those that give bytes have equal shares of it.
+    static constexpr std::size_t annex_size = std::size_t{2} << 20U;
+
     struct tally {
         std::uint32_t number = 0;
         std::uint16_t purpose = 0;  ///< The kind and the root, which all must agree on.
@@ -49,6 +52,8 @@ private:
 
     [[nodiscard]] std::atomic_ref<std::uint64_t> word_for(std::uint64_t number) const noexcept;
     [[nodiscard]] std::byte* slot_for(std::uint64_t number, int rank) const noexcept;
+    [[nodiscard]] writable_bytes room_for(const arrive_request& arrival, int rank,
+                                          std::size_t size) const noexcept;
     bool count_in(const arrive_request& arrival);
     task<bool> await_rest(std::uint64_t number);
     [[nodiscard]] table collect(const arrive_request& arrival) const;

@@ -1,5 +1,7 @@
 #include "table.hpp"
 
+#include <algorithm>
+#include <cstring>
 #include <tuple>
 
 #include <sideband/core/endian.hpp>
@@ -29,16 +31,19 @@ buffer table::build(std::span<const row> rows) {
     std::uint64_t offset = count_size + (rows.size() * index_size);
     std::size_t size = offset;
     for (const row& each : rows) size += room_for(each);
-    buffer block(size);
+    buffer block;
+    block.reset(size, size);
+    std::memset(block.data(), 0, offset);
     std::byte* index = store_little(block.data(), std::uint64_t{rows.size()});
     for (const row& each : rows) {
         std::byte* to = store_little(store_little(index, offset), each.version);
         to = store_little(store_little(to, each.rank), static_cast<std::uint32_t>(each.key.size()));
         store_little(to, static_cast<std::uint32_t>(each.value.size()));
-        detail::copy_bytes(detail::copy_bytes(block.data() + offset, each.value),
-                           to_bytes(each.key));
+        to = detail::copy_bytes(detail::copy_bytes(block.data() + offset, each.value),
+                                to_bytes(each.key));
         index += index_size;
         offset += room_for(each);
+        std::fill(to, block.data() + offset, std::byte());
     }
     return block;
 }

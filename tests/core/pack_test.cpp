@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <deque>
 #include <forward_list>
@@ -209,6 +210,20 @@ TEST_CASE("damaged bytes give an error or a sound value") {
         }
     }
     CHECK(refused > 0);
+}
+
+TEST_CASE("a copy is exact at every distance within a page") {
+    constexpr std::size_t target = std::size_t{4} * 4096;
+    for (std::size_t lead = 0; lead <= 40; ++lead) {
+        for (const std::size_t size : {2048, 2049, 4096, 10'007}) {
+            std::vector<std::byte> memory(2 * target);
+            for (std::size_t at = 0; at < size; ++at) memory[at] = std::byte((at % 251) + 1);
+            std::vector<std::byte> expected = memory;
+            std::copy_n(memory.data(), size, &expected[target + lead]);
+            sb::detail::copy_bytes(&memory[target + lead], {memory.data(), size});
+            CHECK(memory == expected);
+        }
+    }
 }
 
 TEST_CASE("a buffer keeps its bytes through moves, inside the object and outside") {

@@ -24,6 +24,7 @@ endif
 ring_race = executable(
   'ring_race',
   'ring_race.cpp',
+  '../../lib/core/buffer.cpp',
   '../../lib/oob/ring_copier.cpp',
   '../../lib/oob/ring_writer.cpp',
   include_directories: [public_headers, '../../lib'],

@@ -246,7 +246,10 @@ sb::task<> skewed(sb::node& self) {
     std::minstd_rand random(static_cast<unsigned>(self.rank() + 1));
     for (int round = 0; round < 1000; ++round) {
         const auto share = [&](int rank) {
-            return fmt::format("{} {:{}}", round, rank, (round + rank) % 97 == 0 ? 2000 : 1);
+            // For a slot, for the annex, or too much for either.
+            std::size_t padding = (round + rank) % 7 == 0 ? 2000 : 0;
+            if ((round + rank) % 97 == 0) padding = 1'100'000;
+            return std::string(padding, ' ') + fmt::format("{} {}", round, rank);
         };
         if (random() % 50 == 0) co_await sb::sleep_for(std::chrono::microseconds(random() % 2000));
         const sb::duration limit = random() % 50 == 0 ? sb::duration::zero() : sb::duration::max();
