@@ -15,7 +15,7 @@ SIDEBAND = BUILD / "tools/sideband"
 SCENARIO = BUILD / "tests/launch/scenario"
 
 # Only a test that is about to fail waits this long.
-PATIENCE = 60.0
+PATIENCE = 150.0  # Only a hang takes this long, even unoptimised and beside other tests.
 
 T = TypeVar("T")
 Word = Union[str, bytes, Path]
