@@ -26,6 +26,11 @@ add_project_arguments(
   language: 'cpp',
 )
 
+# The library is position-independent, and GCC would otherwise inline none of its functions.
+if get_option('optimization') != '0'
+  add_project_arguments('-fno-semantic-interposition', language: 'cpp')
+endif
+
 fmt_dep = dependency('fmt', version: '>=9', include_type: 'system')
 liburing_dep = dependency('liburing', version: '>=2.3', include_type: 'system')
 sodium_dep = dependency('libsodium', include_type: 'system')
