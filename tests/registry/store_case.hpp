@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <vector>
 
 #include "registry/store.hpp"
 #include "support/expect.hpp"
@@ -19,5 +20,15 @@ constexpr sb::name writer{1, 0};
 constexpr std::size_t no_limit = std::numeric_limits<std::size_t>::max();
 constexpr std::int64_t largest = std::numeric_limits<std::int64_t>::max();
 constexpr std::int64_t smallest = std::numeric_limits<std::int64_t>::min();
+
+struct recorder final : store::observer {
+    void on_event(const event& change) override { events.push_back(change); }
+    void on_fired(std::uint64_t times) override { fired = times; }
+    void on_dropped() override { is_dropped = true; }
+
+    std::vector<event> events;
+    std::uint64_t fired = 0;
+    bool is_dropped = false;
+};
 
 }  // namespace store_case

@@ -12,16 +12,6 @@ namespace {
 
 using namespace store_case;
 
-struct recorder final : store::observer {
-    void on_event(const event& change) override { events.push_back(change); }
-    void on_fired(std::uint64_t times) override { fired = times; }
-    void on_dropped() override { is_dropped = true; }
-
-    std::vector<event> events;
-    std::uint64_t fired = 0;
-    bool is_dropped = false;
-};
-
 bool picks(const query& wanted, const entry& each) {
     const auto has = [](const auto& words, const std::string& word) {
         return std::find(words.begin(), words.end(), word) != words.end();
