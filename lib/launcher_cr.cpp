@@ -13,9 +13,9 @@ task<std::optional<cr::snapshot_number>> launcher::enable_checkpoints(const job&
     return rpc.call(launch::head_name, request);
 }
 
-task<cr::report> launcher::checkpoint(const job& of, cr::afterwards then, int timed_rank) {
-    return access_->rpc().call(launch::head_name,
-                               cr::checkpoint_request{of.id(), then, timed_rank});
+task<cr::report> launcher::checkpoint(const job& of, cr::afterwards then,
+                                      cr::timing_options timed) {
+    return access_->rpc().call(launch::head_name, cr::checkpoint_request{of.id(), then, timed});
 }
 
 task<cr::progress> launcher::checkpoint_progress(const job& of) {

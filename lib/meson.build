@@ -56,6 +56,7 @@ sideband_library = static_library(
   objects: [
     header_users.extract_all_objects(recursive: false),
     store_header_users.extract_all_objects(recursive: false),
+    wide_checksum.extract_all_objects(recursive: false),
   ],
   include_directories: public_headers,
   cpp_args: lean_compile_args,

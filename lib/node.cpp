@@ -5,7 +5,8 @@
 #include <sideband/launcher.hpp>
 #include <sideband/node.hpp>
 
-#include "cr/agent.hpp"
+#include "cr/image/image_agent.hpp"
+#include "forwarding_layer.hpp"
 #include "iof/remote_hub.hpp"
 #include "launch/access.hpp"
 #include "launch/membership.hpp"
@@ -93,8 +94,13 @@ task<std::unique_ptr<node>> node::join(io::loop& loop, const rendezvous* way) {
     if (granted->vigil) self->membership_->rely_on(std::move(granted->vigil));
     co_await self->membership_->join();
     if (granted->is_adopted) loop.set_crowded(granted->is_crowded);
-    if (granted->makes_images)
-        co_await static_cast<cr::agent&>(self->cr()).enrol_for_images(*self->membership_);
+    if (granted->makes_images) {
+        auto agent =
+            std::make_unique<cr::image_agent>(*self->membership_, self->participant(),
+                                              std::make_unique<forwarding_layer>(self->launcher_));
+        co_await agent->enrol();
+        self->cr_ = std::move(agent);
+    }
     co_return self;
 }
 

@@ -48,7 +48,7 @@ task<int> checkpoint(io::loop& loop, checkpoint_options chosen) {
     scope progress(loop);
     if (loop.backend().host().terminal_size_of(STDERR_FILENO))
         progress.spawn(show_phases(loop, head, target, has_shown));
-    const auto taken = co_await as_result(head.checkpoint(target, chosen.then, chosen.rank));
+    const auto taken = co_await as_result(head.checkpoint(target, chosen.then, chosen.timed));
     progress.clear();
     if (has_shown) co_await print(loop, STDERR_FILENO, std::string(clear_line));
     // A hook's own errors say nothing against this command line.
@@ -58,7 +58,7 @@ task<int> checkpoint(io::loop& loop, checkpoint_options chosen) {
                                    taken->size_bytes, taken->path);
     if (chosen.shows_timing) text += describe_timing(taken->phases, "PHASE");
     if (const auto& own = taken->of_rank)
-        text += describe_timing(*own, fmt::format("RANK {}", chosen.rank));
+        text += describe_timing(*own, fmt::format("RANK {}", chosen.timed.rank));
     co_await print(loop, STDOUT_FILENO, text);
     co_return 0;
 }

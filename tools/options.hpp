@@ -46,7 +46,7 @@ struct checkpoint_options {
     std::string job;
     cr::afterwards then = cr::afterwards::proceed;
     bool shows_timing = false;
-    int rank = any_rank;
+    cr::timing_options timed;
 };
 
 /// For the commands that look at or act on a running job.

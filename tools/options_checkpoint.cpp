@@ -75,7 +75,7 @@ void add_restart_options(CLI::App& restart, run_options& chosen) {
                   if (!rules.snapshot) refuse("expected a number that `sideband snapshots` lists");
               });
     restart.add_flag("--wait-for-debugger", rules.waits_for_debugger,
-                     "Stop the restored ranks until SIGCONT, and print their process ids");
+                     "Hold the restored ranks until SIGCONT, and print their process ids");
     add_policy_options(restart, chosen);
     restart.callback([&] {
         for (const CLI::Option* each : restart.parse_order()) chosen.given.insert(each->get_name());
@@ -96,7 +96,9 @@ void add_checkpoint_command(CLI::App& app, checkpoint_options& chosen) {
         ->excludes(term);
     auto* timing = command.add_flag("--timing", chosen.shows_timing, "Show the time of each phase");
     add_value(command, "--rank", "RANK", "And how soon this rank was done with each",
-              [&](text given) { chosen.rank = parse_rank(given); })
+              [&](text given) { chosen.timed.rank = parse_rank(given); })
+        ->needs(timing);
+    command.add_flag("--barriers", chosen.timed.has_barriers, "And let no phase overlap the next")
         ->needs(timing);
 }
 

@@ -85,4 +85,12 @@ bool plan_retry(run_options& chosen, const std::vector<host_status>& hosts) {
     return !chosen.places.hosts.empty();
 }
 
+task<std::string> describe_retry(io::loop& loop, const run_options& chosen, int number) {
+    const cr::catalogue snapshots(loop, chosen.checkpoints.directory);
+    const std::vector<cr::snapshot_number> present = co_await snapshots.list();
+    co_return fmt::format(
+        "sideband: restart {} of at most {}{}\n", number, chosen.max_restarts,
+        present.empty() ? ", from the start, since there is no snapshot yet" : "");
+}
+
 }  // namespace sideband::command

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include <sideband/io/loop.hpp>
@@ -17,5 +18,8 @@ task<> recall_options(io::loop& loop, run_options& chosen);
 
 /// Readies the options for another try, without the hosts that were lost. False if none is left.
 bool plan_retry(run_options& chosen, const std::vector<host_status>& hosts);
+
+/// What to tell the user of the try with that `number`.
+task<std::string> describe_retry(io::loop& loop, const run_options& chosen, int number);
 
 }  // namespace sideband::command

@@ -327,8 +327,7 @@ task<int> run(io::loop& loop, run_options chosen) {
         const auto& hosts = job.accident();
         if (!hosts || ++restarts > chosen.max_restarts || !plan_retry(chosen, *hosts))
             co_return status;
-        const std::string news =
-            fmt::format("sideband: restart {} of at most {}\n", restarts, chosen.max_restarts);
+        const std::string news = co_await describe_retry(loop, chosen, restarts);
         co_await print(loop, STDERR_FILENO, news);
     }
 }

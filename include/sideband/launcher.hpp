@@ -69,7 +69,7 @@ public:
     /// cannot be checkpointed, and `conflict` that a checkpoint is in progress; one that is to
     /// terminate waits for that instead. Cancelling it does not stop the checkpoint.
     task<cr::report> checkpoint(const job& of, cr::afterwards then = cr::afterwards::proceed,
-                                int timed_rank = any_rank);
+                                cr::timing_options timed = {});
 
     task<cr::progress> checkpoint_progress(const job& of);
 

@@ -1,15 +1,24 @@
 #include "agent.hpp"
 
 #include <cstdio>
-#include <iostream>
+#include <ostream>
 
-#include <fmt/format.h>
+#if defined(__GLIBCXX__) && _GLIBCXX_RELEASE < 13
+// Before that release, including <iostream> sets up all the streams at the start of every process.
+namespace std {
+extern ostream cout;
+extern ostream clog;
+}  // namespace std
+#else
+#include <iostream>
+#endif
 
 namespace sideband::cr {
 namespace {
 
 /// The head can count only the output that has left this process.
 void flush_streams() {
+    const std::ios_base::Init streams_exist;
     std::cout.flush();
     std::clog.flush();
     static_cast<void>(std::fflush(nullptr));
@@ -21,9 +30,7 @@ agent::agent(registry::participant& services, std::unique_ptr<participant> forwa
     : client(services.link.rpc->carrier().loop().backend()),
       services_(&services),
       messaging_(self()),
-      forwarding_(std::move(forwarding)),
-      state_(self()) {
-    if (registry::server* own = services.own_server()) own_head_.emplace(rpc(), *own);
+      forwarding_(std::move(forwarding)) {
     stack_.add_on_top(messaging_);
     stack_.add_on_top(*forwarding_);
     obey(&agent::park);
@@ -32,12 +39,11 @@ agent::agent(registry::participant& services, std::unique_ptr<participant> forwa
     obey(&agent::suspend);
     obey(&agent::write);
     obey(&agent::load);
+    obey(&agent::hold);
     obey(&agent::resume);
     obey(&agent::collect);
     obey(&agent::conclude);
 }
-
-agent::~agent() { rpc().stop_serving(); }
 
 template <class Order>
 void agent::obey(task<typename Order::reply> (agent::*act)(Order)) {
@@ -58,45 +64,13 @@ task<Reply> agent::in_turn(task<Reply> work) {
     co_return co_await work;
 }
 
-void agent::add_object(std::string key, std::unique_ptr<protected_object> object) {
-    if (has_enrolled_ && !images_) {
-        throw error(errc::invalid_argument,
-                    fmt::format("'{}' must be protected before resume_point", key));
-    }
-    state_.add(std::move(key), std::move(object));
+task<enrolment> agent::announce() {
+    return rpc().call(services_->link.server, enrol_request{loop().backend().host().process_id()});
 }
 
-task<> agent::enrol_for_images(launch::membership& member) {
-    const start how = co_await resume_point();
-    if (how == start::restarted) throw error(damaged(), "the snapshot has no image of this rank");
-    checkpointer_ = &images_.emplace(member, *services_);
-    // Or ranks that go from one collective to the next would never all be between two.
-    services_->collectives.set_gate([this]() -> task<> { co_await quiesce_point(); });
-}
-
-task<start> agent::resume_point() {
-    if (images_) co_return start::fresh;
-    if (std::exchange(has_enrolled_, true))
-        throw error(errc::invalid_argument, "resume_point may be called only once");
-    if (own_head_) co_await own_head_->enable();
-    const auto answer = co_await as_result(rpc().call(services_->link.server, enrol_request{}));
-    // So says the head of a job that another launcher started.
-    if (answer.code() == errc::not_supported && !own_head_) {
-        if (loop().settings().checkpoint_dir->empty()) co_return start::fresh;
-        throw error(errc::not_supported,
-                    "a job of several ranks can be checkpointed only under `sideband run`");
-    }
-    if (const auto& unused = loop().settings().checkpoint_dir;
-        !answer->has_directory && !unused->empty()) {
-        throw error(errc::invalid_argument,
-                    fmt::format("{} is for a program that runs alone: give `sideband run` "
-                                "--checkpoint-dir instead",
-                                unused.variable()));
-    }
-    if (answer->needs_fence) co_await services_->modex.fence(services_->collectives);
-    if (answer->had_finished) throw already_finished();
-    is_available_ = answer->has_directory;
-    co_return answer->is_restarted ? start::restarted : start::fresh;
+void agent::accept(const enrolment& answer) {
+    if (answer.had_finished) throw already_finished();
+    is_available_ = answer.has_directory;
 }
 
 status agent::status() const noexcept {
@@ -106,12 +80,10 @@ status agent::status() const noexcept {
     return is_wanted_ ? status::wanted : status::ready;
 }
 
-task<report> agent::request(afterwards then, bool is_shared) {
-    if (!has_enrolled_)
-        throw error(errc::invalid_argument, "a checkpoint cannot come before resume_point");
-    task<report> asked = rpc().call(services_->link.server,
-                                    checkpoint_request{self().id().job, then, any_rank, is_shared});
-    return images_ ? images_->await_report(std::move(asked)) : std::move(asked);
+task<report> agent::ask_head(afterwards then, bool is_shared) {
+    const auto asking = is_shared ? make_claim(tasks_asking_) : nullptr;
+    const checkpoint_request request{self().id().job, then, {}, is_shared};
+    co_return co_await rpc().call(services_->link.server, request);
 }
 
 task<> agent::leave() {
@@ -121,7 +93,7 @@ task<> agent::leave() {
 
 task<> agent::drain(drain_order order) {
     // An image was made of a rank that had done all this.
-    if (order.is_restart && images_) co_return;
+    if (order.is_restart && makes_images()) co_return;
     if (order.is_restart) stand_still();
     co_await stack_.quiesce(order.is_restart);
     // A departure is noted only once all that the rank sent has been read.
@@ -139,23 +111,31 @@ task<> agent::suspend(suspend_order /*order*/) {
 }
 
 task<part> agent::write(write_order order) {
-    if (!order.in_background) co_return co_await checkpointer_->save(order.directory);
-    checkpointer_->begin_save(order.directory);
+    if (!order.in_background) co_return co_await saver().save(order.directory);
+    saver().begin_save(order.directory);
     is_writing_ = true;
     co_return part();
 }
 
 task<> agent::load(load_order order) {
     flush_streams();
-    if (!order.files.empty()) co_await checkpointer_->load(order.directory, order.files);
+    if (!order.files.empty()) co_await saver().load(order.directory, order.files);
+}
+
+/// Not by SIGSTOP, which a debugger cannot take back.
+task<> agent::hold(hold_order /*order*/) {
+    is_let_go_ = loop().backend().host().watch_for_continue();
+    co_return;
 }
 
 task<> agent::resume(resume_order order) {
+    while (is_let_go_ && !is_let_go_()) co_await sleep_for(std::chrono::milliseconds(10));
+    is_let_go_ = nullptr;
     for (registry::modex_put& each : order.own_modex)
         services_->modex.remember(each.key, std::move(each.bytes));
     std::exception_ptr failure;
     try {
-        co_await stack_.resume(order.outcome);
+        co_await stack_.resume(order.outcome, order.step_limit);
     } catch (...) {
         failure = std::current_exception();
     }
@@ -170,10 +150,10 @@ task<> agent::resume(resume_order order) {
     if (failure) std::rethrow_exception(failure);
 }
 
-task<part> agent::collect(collect_order /*order*/) { return checkpointer_->finish_save(); }
+task<part> agent::collect(collect_order /*order*/) { return saver().finish_save(); }
 
 task<> agent::conclude(conclude_order /*order*/) {
-    checkpointer_->abandon_save();
+    saver().abandon_save();
     is_writing_ = false;
     concluded_.notify_all();
     co_return;

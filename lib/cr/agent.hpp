@@ -11,37 +11,45 @@
 
 #include "../oob/drainer.hpp"
 #include "../registry/participant.hpp"
-#include "image/image_checkpointer.hpp"
+#include "checkpointer.hpp"
 #include "layer_stack.hpp"
-#include "lone_job.hpp"
 #include "protocol.hpp"
-#include "state_checkpointer.hpp"
 
 namespace sideband::cr {
 
-/// Carries out the head's orders in one rank.
+/// Carries out the head's orders in one rank. There is a kind for each checkpointer, whose
+/// destructor stops the serving of orders.
 ///
 /// agent.cpp has the application's calls and the steps, and agent_parking.cpp how it comes to rest.
-class agent final : public client {
+class agent : public client {
 public:
-    /// `forwarding` is the layer of I/O forwarding.
-    agent(registry::participant& services, std::unique_ptr<participant> forwarding);
-    ~agent() override;
-
-    task<start> resume_point() override;
     void on(place at, hook act) override { stack_.add_hook(at, std::move(act)); }
     void add_layer(participant& layer) override { stack_.add_on_top(layer); }
     [[nodiscard]] cr::status status() const noexcept override;
     task<> leave() override;
 
-    /// Stands for `resume_point` in a job whose checkpoints are images. Every await outside a
-    /// collective is then a point.
-    task<> enrol_for_images(launch::membership& member);
+protected:
+    /// `forwarding` is the layer of I/O forwarding.
+    agent(registry::participant& services, std::unique_ptr<participant> forwarding);
+
+    /// Tells the head that this rank is ready to be saved or restored.
+    task<enrolment> announce();
+
+    /// Throws `already_finished`, or lets the rank park from now on.
+    void accept(const enrolment& answer);
+
+    task<report> ask_head(afterwards then, bool is_shared);
+
+    [[nodiscard]] registry::participant& services() const noexcept { return *services_; }
+    [[nodiscard]] oob::rpc& rpc() const noexcept { return *services_->link.rpc; }
+    [[nodiscard]] endpoint& self() const noexcept { return rpc().carrier(); }
+    [[nodiscard]] io::loop& loop() const noexcept { return self().loop(); }
 
 private:
+    virtual checkpointer& saver() noexcept = 0;
+    [[nodiscard]] virtual bool makes_images() const noexcept = 0;
+
     // agent.cpp
-    void add_object(std::string key, std::unique_ptr<protected_object> object) override;
-    task<report> request(afterwards then, bool is_shared) override;
 
     /// Serves an order by a member, one order at a time.
     template <class Order>
@@ -53,6 +61,7 @@ private:
     task<> suspend(suspend_order order);
     task<part> write(write_order order);
     task<> load(load_order order);
+    task<> hold(hold_order order);
     task<> resume(resume_order order);
     task<part> collect(collect_order order);
     task<> conclude(conclude_order order);
@@ -70,25 +79,19 @@ private:
     [[nodiscard]] bool is_in_transfer() const;
     [[nodiscard]] std::optional<standing> blockage() const;
 
-    [[nodiscard]] oob::rpc& rpc() const noexcept { return *services_->link.rpc; }
-    [[nodiscard]] endpoint& self() const noexcept { return rpc().carrier(); }
-    [[nodiscard]] io::loop& loop() const noexcept { return self().loop(); }
     [[nodiscard]] oob::mailbox& mailbox() const noexcept { return self().station().mailbox(); }
 
     registry::participant* services_;
-    std::optional<lone_head> own_head_;
     oob::drainer messaging_;
     std::unique_ptr<participant> forwarding_;
     layer_stack stack_;
-    state_checkpointer state_;
-    std::optional<image_checkpointer> images_;
-    checkpointer* checkpointer_ = &state_;
     mutex turn_;
 
-    bool has_enrolled_ = false;
     bool is_available_ = false;
     bool is_writing_ = false;  ///< In the background.
     condition concluded_;
+    int tasks_asking_ = 0;             ///< In `checkpoint()`.
+    std::function<bool()> is_let_go_;  ///< Empty unless it is held for a debugger.
 
     time_point wanted_since_;
     time_point last_point_at_;
@@ -96,6 +99,7 @@ private:
     std::uint64_t openings_ = 0;
     int failures_to_rest_ = 0;
     bool had_backlog_ = false;
+    bool had_sleeper_ = false;  ///< When it last came to a standstill.
     condition reached_point_;
     condition opened_;
 };

@@ -60,6 +60,7 @@ void agent::open_point() noexcept {
 }
 
 void agent::stand_still() {
+    if (!loop().is_paused()) had_sleeper_ = loop().has_sleeper();
     mailbox().hold_back();
     loop().pause();
 }
@@ -81,22 +82,32 @@ task<standing> agent::park(park_order order) {
         last_point_at_ = loop().now();
         run_on();
         // It could park again at once, and would then get no nearer to what is wanted of it.
-        if (images_)
+        if (makes_images())
             static_cast<void>(
                 co_await as_result(with_timeout(reached_point_.wait(), longest_look)));
     }
     for (;;) {
         if (!is_enabled_) throw error(errc::not_supported, "it has switched checkpoints off");
         const bool is_parked = co_await park_if_at_rest();
-        if (is_parked) co_return standing{.is_parked = true, .points = points_};
+        if (is_parked) {
+            co_return standing{.is_parked = true,
+                               .points = points_,
+                               .is_inert = !had_sleeper_,
+                               .is_asking = tasks_asking_ != 0};
+        }
         // What its other tasks are in the middle of may need this one to go on.
         if (tasks_at_point_ != 0 && ++failures_to_rest_ > 1) open_point();
         const duration pause =
             std::clamp((loop().now() - last_point_at_) / 8, briefest_look, longest_look);
+        const std::uint64_t runs = loop().runs();
         const result<> woken = co_await as_result(with_timeout(reached_point_.wait(), pause));
         if (woken.code() == errc::cancelled) throw error(woken.error());
         if (woken || may_park()) continue;
-        if (std::optional<standing> blocked = blockage()) co_return std::move(*blocked);
+        std::optional<standing> blocked = blockage();
+        if (!blocked) continue;
+        // Nothing but this task has run meanwhile.
+        blocked->is_inert = blocked->is_inert && loop().runs() == runs + 1;
+        co_return std::move(*blocked);
     }
 }
 
@@ -111,7 +122,7 @@ task<std::vector<int>> agent::list_senders(backlog_query /*query*/) {
 task<bool> agent::park_if_at_rest() {
     for (int round = 0; round < rounds_to_come_to_rest; ++round) {
         const bool is_last_try = round + 1 == rounds_to_come_to_rest;
-        if (!loop().has_application_work() || (images_ && is_last_try)) {
+        if (!loop().has_application_work() || (makes_images() && is_last_try)) {
             if (!may_park()) break;
             stand_still();
             co_return true;
@@ -122,7 +133,7 @@ task<bool> agent::park_if_at_rest() {
 }
 
 bool agent::may_park() const noexcept {
-    const bool is_at_point = images_ || (tasks_at_point_ != 0 && !is_in_transfer());
+    const bool is_at_point = makes_images() || (tasks_at_point_ != 0 && !is_in_transfer());
     return is_at_point && is_available_ && guards_ == 0 && !services_->collectives.is_busy();
 }
 
@@ -153,8 +164,11 @@ std::optional<standing> agent::blockage() const {
     });
     const bool is_evident =
         found.waits_for_anyone || found.waits_on_wildcard || !found.waits_for.empty();
-    if (!is_evident) found.waits_for_anyone = true;
-    if (!loop().has_sleeper() && !loop().has_work()) return found;
+    if (!is_evident) found.waits_for_anyone = found.is_guess = true;
+    if (!loop().has_sleeper() && !loop().has_work()) {
+        found.is_inert = is_evident;
+        return found;
+    }
 
     const duration waited = loop().now() - wanted_since_;
     const duration patience =

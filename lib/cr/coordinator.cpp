@@ -15,7 +15,8 @@ coordinator::coordinator(oob::rpc& over, registry::server& shared, finder find)
         [this](name /*client*/, enable_request request) { return enable(std::move(request)); });
     over.serve<checkpoint_request>(
         [this](name /*client*/, checkpoint_request request) { return checkpoint(request); });
-    over.serve<enrol_request>([this](name rank, enrol_request) { return enrol(rank); });
+    over.serve<enrol_request>(
+        [this](name rank, enrol_request request) { return enrol(rank, request); });
     over.serve<progress_request>([this](name /*client*/, progress_request request) {
         const auto found = guardians_.find(request.job);
         return found == guardians_.end() ? progress() : found->second->progress();
@@ -44,10 +45,10 @@ task<> coordinator::keep(job_id job, std::shared_ptr<guardian> kept) {
     guardians_.erase(job);
 }
 
-task<enrolment> coordinator::enrol(name rank) {
+task<enrolment> coordinator::enrol(name rank, enrol_request request) {
     if (!guardians_.contains(rank.job)) co_return enrolment();
     const std::shared_ptr<guardian> kept = guardians_.at(rank.job);
-    co_return co_await kept->enrol(rank.rank);
+    co_return co_await kept->enrol(rank.rank, request.process_id);
 }
 
 task<report> coordinator::checkpoint(checkpoint_request request) {

@@ -28,7 +28,7 @@ public:
     task<report> checkpoint(checkpoint_request request);
 
 private:
-    task<enrolment> enrol(name rank);
+    task<enrolment> enrol(name rank, enrol_request request);
     task<> keep(job_id job, std::shared_ptr<guardian> kept);
 
     oob::rpc* rpc_;

@@ -7,8 +7,8 @@
 namespace sideband::cr {
 namespace {
 
-/// How long a request waits for ranks that are still setting up, or have no points at all.
-constexpr duration enrolment_patience = std::chrono::seconds(3);
+/// A job that has run this long with no rank at `resume_point` may have no points at all.
+constexpr duration time_to_start = std::chrono::seconds(1);
 
 policy checked(policy rules) {
     const auto require = [](bool holds, const char* what) {
@@ -36,7 +36,8 @@ guardian::guardian(oob::rpc& over, registry::server& shared, std::unique_ptr<sub
       origin_(std::move(request.origin)),
       store_(loop(), rules_.directory.starts_with('/') ? rules_.directory
                                                        : origin_ + '/' + rules_.directory),
-      enrolled_(static_cast<std::size_t>(job_->size())),
+      enabled_at_(loop().now()),
+      process_ids_(static_cast<std::size_t>(job_->size())),
       tasks_(loop(), duty::service) {}
 
 task<std::optional<snapshot_number>> guardian::prepare() {
@@ -61,7 +62,7 @@ task<> guardian::watch_over() {
     {
         scope helpers(loop(), duty::service);
         helpers.spawn(keep_time());
-        while (!job_->is_over()) co_await job_->changed().wait();
+        co_await await_end_of_job();
         if (!has_any_enrolled_ && (source_ || rules_.every) && job_->has_finished(0)) {
             warn(fmt::format("the program never called resume_point, so {}",
                              source_ ? "it ran from its start" : "it was never checkpointed"));
@@ -70,6 +71,10 @@ task<> guardian::watch_over() {
         static_cast<void>(co_await as_result(helpers.join()));
     }
     co_await tasks_.join();
+}
+
+task<> guardian::await_end_of_job() {
+    while (!job_->is_over()) co_await job_->changed().wait();
 }
 
 task<> guardian::keep_time() {
@@ -92,9 +97,10 @@ task<> guardian::keep_time() {
     }
 }
 
-task<enrolment> guardian::enrol(int rank) {
+task<enrolment> guardian::enrol(int rank, int process_id) {
     const auto index = static_cast<std::size_t>(rank);
-    enrolled_.at(index) = true;
+    process_ids_.at(index) = process_id;
+    if (source_ && makes_images()) job_->set_process_id(rank, process_id);
     has_any_enrolled_ = true;
     if (have_all_enrolled()) job_->changed().notify_all();
     if (!source_) co_return enrolment{.has_directory = true};
@@ -104,7 +110,7 @@ task<enrolment> guardian::enrol(int rank) {
 }
 
 bool guardian::is_awaited(int rank) const {
-    return !enrolled_[static_cast<std::size_t>(rank)] && !job_->has_finished(rank);
+    return process_ids_[static_cast<std::size_t>(rank)] == 0 && !job_->has_finished(rank);
 }
 
 bool guardian::have_all_enrolled() {
@@ -115,6 +121,14 @@ bool guardian::have_all_enrolled() {
 task<> guardian::await_enrolment() {
     while (!have_all_enrolled() && !job_->obstacle(source_ && !restored_))
         co_await job_->changed().wait();
+}
+
+task<> guardian::allow_for_set_up() {
+    const duration left = std::min(enabled_at_ + time_to_start - loop().now(), rules_.timeout);
+    if (left > duration::zero())
+        static_cast<void>(co_await as_result(with_timeout(await_enrolment(), left)));
+    if (has_any_enrolled_)
+        static_cast<void>(co_await as_result(with_timeout(await_enrolment(), rules_.timeout)));
 }
 
 void guardian::check_job() const {
@@ -138,9 +152,9 @@ void guardian::attempt::end(result<report> with) {
 }
 
 task<report> guardian::checkpoint(checkpoint_request request) {
-    if (request.timed_rank < any_rank || request.timed_rank >= job_->size()) {
+    if (request.timed.rank < any_rank || request.timed.rank >= job_->size()) {
         throw error(errc::invalid_argument,
-                    fmt::format("job {} has no rank {}: it has {}", job_->id(), request.timed_rank,
+                    fmt::format("job {} has no rank {}: it has {}", job_->id(), request.timed.rank,
                                 job_->size()));
     }
     if (request.then == afterwards::terminate && source_ && !restored_ && !job_->is_ending()) {
@@ -172,8 +186,7 @@ task<report> guardian::checkpoint(checkpoint_request request) {
 }
 
 task<> guardian::see_through(std::shared_ptr<attempt> current) {
-    static_cast<void>(co_await as_result(
-        with_timeout(await_enrolment(), std::min(enrolment_patience, rules_.timeout))));
+    co_await allow_for_set_up();
     while (source_ && !restored_ && have_all_enrolled() && !job_->is_over())
         co_await job_->changed().wait();
     const result<> taken = co_await as_result(take(*current));

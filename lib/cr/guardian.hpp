@@ -29,7 +29,7 @@ public:
     /// Restores the job and takes its periodic checkpoints. Ends once the job is over.
     task<> watch_over();
 
-    task<enrolment> enrol(int rank);
+    task<enrolment> enrol(int rank, int process_id);
     task<report> checkpoint(checkpoint_request request);
     [[nodiscard]] cr::progress progress() const;
 
@@ -46,14 +46,17 @@ private:
     /// What a snapshot holds beside its ranks' parts.
     struct job_part {
         job_id job = 0;
+        job_id last_job = 0;
         std::vector<iof::output_mark> output;
         buffer registry;
     };
 
     // guardian.cpp
+    task<> await_end_of_job();
     task<> keep_time();
     task<> see_through(std::shared_ptr<attempt> current);
     task<> await_enrolment();
+    task<> allow_for_set_up();
     [[nodiscard]] bool is_awaited(int rank) const;
     bool have_all_enrolled();
     void check_job() const;
@@ -61,7 +64,8 @@ private:
 
     // guardian_checkpoint.cpp
     task<> take(attempt& current);
-    task<> save(const draft& made, manifest& contents, bool in_background);
+    task<> save(const draft& made, manifest& contents, bool in_background, bool has_barriers);
+    task<> begin_job_file(const draft& made);
     task<> commit(const draft& made, manifest& contents, bool in_background);
     task<> prune();
     [[nodiscard]] manifest describe_job() const;
@@ -70,6 +74,7 @@ private:
     task<> choose_snapshot();
     task<> choose_whole_images();
     task<> restore();
+    task<> hold_for_debugger();
     task<job_part> load_newest();
     task<job_part> load();
 
@@ -86,7 +91,8 @@ private:
     std::string origin_;
     store store_;
 
-    std::vector<bool> enrolled_;
+    time_point enabled_at_;
+    std::vector<int> process_ids_;  ///< 0 for a rank that has yet to enrol.
     int first_awaited_ = 0;
     bool has_any_enrolled_ = false;
     std::optional<manifest> source_;  ///< What the job restarts from.

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <sideband/core/combine.hpp>
 #include <sideband/core/unpack.hpp>
 
 #include "guardian.hpp"
@@ -58,17 +59,28 @@ task<> guardian::restore() {
     has_restored_modex_ = !modex.empty();
     co_await job_->mark_output();
     job_->rewind_output((*loaded)->output);
-    if (rules_.waits_for_debugger) {
-        const std::string places = co_await job_->stop_ranks();
-        warn(places +
-             "sideband: `sideband signal CONT` lets them go, as does gdb's `signal SIGCONT`");
-    }
+    job_->skip_jobs_to((*loaded)->last_job);
+    if (rules_.waits_for_debugger) co_await hold_for_debugger();
     const auto order_for = [&](int rank) {
         const bool had_finished = source_.value().ranks[static_cast<std::size_t>(rank)].empty();
-        return resume_order{had_finished ? occasion::terminate : occasion::restart,
+        return resume_order{had_finished ? occasion::terminate : occasion::restart, duration::max(),
                             std::move(modex[rank])};
     };
     co_await ranks.resume(order_for);
+}
+
+task<> guardian::hold_for_debugger() {
+    std::string places = "these ranks are held:\n";
+    std::vector<task<>> orders;
+    for (const int rank : procession_.value().ranks()) {
+        const auto index = static_cast<std::size_t>(rank);
+        if (source_.value().ranks[index].empty()) continue;
+        orders.push_back(rpc_->call({job_->id(), rank}, hold_order{}));
+        places += fmt::format("  rank {} on {}: pid {}\n", rank, job_->host_of(rank),
+                              process_ids_[index]);
+    }
+    co_await when_all(orders);
+    warn(places + "sideband: `sideband signal CONT` lets them go, as does gdb's `signal SIGCONT`");
 }
 
 /// Damage shows only as a snapshot is read, and the next older one is then read over it.

@@ -88,16 +88,19 @@ public:
         }
     }
 
-    task<std::string> stop_ranks() override {
-        co_await job_->signal(any_rank, SIGSTOP);
-        std::string places = "these ranks are stopped:\n";
-        for (int rank = 0; rank < size(); ++rank) {
-            const rank_status row = job_->ledger().status_of(rank);
-            if (!has_finished(rank))
-                places += fmt::format("  rank {} on {}: pid {}\n", rank, row.host, row.process_id);
-        }
-        co_return places;
+    task<> secure_output() override {
+        return head_->parts().output->secure_records({id(), any_rank});
     }
+
+    [[nodiscard]] job_id last_job() const noexcept override { return head_->last_job(); }
+    void skip_jobs_to(job_id last) noexcept override { head_->skip_jobs_to(last); }
+
+    [[nodiscard]] std::string host_of(int rank) const override {
+        return job_->ledger().status_of(rank).host;
+    }
+
+    void set_process_id(int rank, int process) override { job_->set_process_id(rank, process); }
+    task<> stop_ranks() override { return job_->signal(any_rank, SIGSTOP); }
 
     void preempt(std::string message) override {
         job_->abort(std::move(message), preempted_status);
@@ -119,8 +122,7 @@ private:
             co_await as_result(head_->parts().rpc->call(launch::daemon_name(daemon), check));
         if (seen) co_return;
         const int rank = head_->parts().daemons->siting_of(id()).ranks_on.at(daemon).front();
-        throw error(seen.code(), fmt::format("on {}: {}", job_->ledger().status_of(rank).host,
-                                             seen.error().what()));
+        throw error(seen.code(), fmt::format("on {}: {}", host_of(rank), seen.error().what()));
     }
 
     launch::head* head_;

@@ -2,14 +2,17 @@
 
 #include <exception>
 
+#include <sideband/io/timers.hpp>
+
 namespace sideband::cr {
 namespace {
 
 /// Runs them all, and keeps the first failure.
-task<> tell(const std::list<client::hook>& hooks, occasion outcome, std::exception_ptr& first) {
+task<> tell(const std::list<client::hook>& hooks, occasion outcome, duration limit,
+            std::exception_ptr& first) {
     for (const client::hook& each : hooks) {
         try {
-            co_await each(outcome);
+            co_await with_timeout(each(outcome), limit);
         } catch (...) {
             if (!first) first = std::current_exception();
         }
@@ -37,16 +40,17 @@ task<> layer_stack::suspend() {
     return prepare(place::after_quiesce);
 }
 
-task<> layer_stack::resume(occasion outcome) {
+task<> layer_stack::resume(occasion outcome, duration limit) {
     const depth reached = std::exchange(depth_, depth::running);
     std::exception_ptr failure;
     if (reached == depth::suspended)
-        co_await tell(hooks_at(place::before_resume), outcome, failure);
+        co_await tell(hooks_at(place::before_resume), outcome, limit, failure);
     std::list<client::hook> layers;
     for (; !quiesced_.empty(); quiesced_.pop_back())
         layers.emplace_back([layer = quiesced_.back()](occasion as) { return layer->resume(as); });
-    co_await tell(layers, outcome, failure);
-    if (reached != depth::running) co_await tell(hooks_at(place::after_resume), outcome, failure);
+    co_await tell(layers, outcome, limit, failure);
+    if (reached != depth::running)
+        co_await tell(hooks_at(place::after_resume), outcome, limit, failure);
     if (failure) std::rethrow_exception(failure);
 }
 

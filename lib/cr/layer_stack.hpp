@@ -21,8 +21,9 @@ public:
     /// The second hooks, once every rank has quiesced.
     task<> suspend();
 
-    /// Undoes as much as has been done, whatever fails, and then throws the first failure.
-    task<> resume(occasion outcome);
+    /// Undoes as much as has been done, whatever fails, and then throws the first failure. A
+    /// hook or layer that takes longer than `limit` is cancelled.
+    task<> resume(occasion outcome, duration limit);
 
 private:
     enum class depth : std::uint8_t { running, quiescing, suspended };

@@ -44,9 +44,15 @@ public:
         co_return std::vector<iof::output_mark>(1);
     }
 
-    task<std::string> stop_ranks() override {
+    task<> secure_output() override { co_return; }
+
+    [[nodiscard]] std::string host_of(int /*rank*/) const override {
+        return backend().host().host_name();
+    }
+
+    task<> stop_ranks() override {
         backend().host().stop_self();
-        co_return std::string();
+        co_return;
     }
 
     /// Its tasks stand still, so they cannot be unwound; a launcher would kill it likewise.

@@ -11,5 +11,6 @@ library_sources += files(
   'parking.cpp',
   'policy.cpp',
   'procession.cpp',
+  'state_agent.cpp',
   'state_checkpointer.cpp',
 )

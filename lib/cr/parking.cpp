@@ -9,6 +9,9 @@ namespace {
 /// be that of a task which always waits.
 constexpr int futile_reports = 100;
 
+/// They take about half a second.
+constexpr int hopeless_reports = 50;
+
 constexpr int longest_stride_bits = 20;
 
 }  // namespace
@@ -18,12 +21,17 @@ bool parking::is_in(int rank, stage sought) const noexcept {
            ranks_[static_cast<std::size_t>(rank)].at == sought;
 }
 
-std::vector<int> parking::in_stage(stage sought) const {
+template <class Test>
+std::vector<int> parking::select(Test holds) const {
     std::vector<int> found;
-    for (int rank = 0; rank < std::ssize(ranks_); ++rank) {
-        if (is_in(rank, sought)) found.push_back(rank);
+    for (std::size_t rank = 0; rank < ranks_.size(); ++rank) {
+        if (holds(ranks_[rank])) found.push_back(static_cast<int>(rank));
     }
     return found;
+}
+
+std::vector<int> parking::in_stage(stage sought) const {
+    return select([=](const record& each) { return each.at == sought; });
 }
 
 void parking::move(record& moved, stage to) noexcept {
@@ -35,11 +43,13 @@ void parking::move(record& moved, stage to) noexcept {
     count(to, 1);
 }
 
-void parking::on_parked(int rank, std::uint64_t points) {
+void parking::on_parked(int rank, const standing& report) {
     record& parked = of(rank);
     move(parked, stage::parked);
-    parked.points = points;
     parked.parked_at = ++now_;
+    if (std::exchange(parked.points, report.points) != report.points) stirred_at_ = now_;
+    parked.is_inert = report.is_inert;
+    parked.is_asking = report.is_asking;
     parked.forget_waits();
 }
 
@@ -52,9 +62,8 @@ std::uint64_t parking::fewest_points() {
 }
 
 std::vector<int> parking::parked_with_at_most(std::uint64_t points) {
-    std::vector<int> parked = in_stage(stage::parked);
-    std::erase_if(parked, [&](int rank) { return of(rank).points > points; });
-    return parked;
+    return select(
+        [=](const record& each) { return each.at == stage::parked && each.points <= points; });
 }
 
 /// It may be many points from what is wanted of it; but one that is behind need only catch up.
@@ -73,6 +82,9 @@ std::vector<parking::release> parking::on_blocked(int rank, const standing& repo
     if (waiter.at == stage::finished) return {};
     move(waiter, stage::blocked);
     if (std::exchange(waiter.points, report.points) != report.points) waiter.forget_waits();
+    waiter.is_guess = report.is_guess;
+    const bool is_as_before = std::exchange(waiter.inert_since, stirred_at_) == stirred_at_;
+    waiter.inert_reports = report.is_inert && is_as_before ? waiter.inert_reports + 1 : 0;
 
     std::vector<int> chosen = report.waits_for;
     const bool is_futile = is_quiet() && ++waiter.reports % futile_reports == 0;
@@ -118,9 +130,28 @@ std::vector<parking::release> parking::end_survey(const std::map<int, std::vecto
     return releases;
 }
 
+std::vector<int> parking::askers_in_the_way() const {
+    const auto may_stir = [this](const record& each) {
+        if (each.at == stage::blocked)
+            return each.inert_since != stirred_at_ || each.inert_reports < hopeless_reports;
+        return each.at == stage::running || (each.at == stage::parked && !each.is_inert);
+    };
+    if (blocked_ == 0 || !is_quiet() || std::ranges::any_of(ranks_, may_stir)) return {};
+    return select([](const record& each) { return each.at == stage::parked && each.is_asking; });
+}
+
 std::vector<int> parking::stragglers() const {
-    const std::vector<int> running = in_stage(stage::running);
-    return running.empty() ? in_stage(stage::blocked) : running;
+    std::vector<int> found = select([](const record& each) {
+        return (each.at == stage::running && each.parked_at == 0) ||
+               (each.at == stage::blocked && each.is_guess);
+    });
+    if (found.empty()) found = in_stage(stage::blocked);
+    return found.empty() ? released() : found;
+}
+
+std::vector<int> parking::released() const {
+    return select(
+        [](const record& each) { return each.at == stage::running && each.parked_at != 0; });
 }
 
 }  // namespace sideband::cr

@@ -29,7 +29,7 @@ public:
 
     [[nodiscard]] moment now() const noexcept { return now_; }
 
-    void on_parked(int rank, std::uint64_t points);
+    void on_parked(int rank, const standing& report);
     void on_finished(int rank);
 
     /// Those that it gives count as running again.
@@ -40,11 +40,19 @@ public:
     std::optional<std::vector<int>> begin_survey(int rank, const standing& report, moment asked_at);
     std::vector<release> end_survey(const std::map<int, std::vector<int>>& senders);
 
+    /// The ranks in `checkpoint()`, once letting them run on has long made no rank stir: the others
+    /// need what they would do after it.
+    [[nodiscard]] std::vector<int> askers_in_the_way() const;
+
     /// How many have neither parked nor finished.
     [[nodiscard]] int unsettled() const noexcept { return unsettled_; }
 
-    /// Those, without the ones that are only waiting for another, unless all are.
+    /// Those of them that have neither parked once nor wait for another rank. Failing that, those
+    /// that wait; and failing that, all.
     [[nodiscard]] std::vector<int> stragglers() const;
+
+    /// Those that had parked, and have been let run on.
+    [[nodiscard]] std::vector<int> released() const;
 
 private:
     enum class stage : std::uint8_t { running, blocked, parked, finished };
@@ -53,6 +61,11 @@ private:
         stage at = stage::running;
         std::uint64_t points = 0;
         moment parked_at = 0;
+        bool is_guess = false;
+        bool is_inert = false;
+        bool is_asking = false;
+        int inert_reports = 0;  ///< In a row, since `stirred_at_` was `inert_since`.
+        moment inert_since = 0;
 
         // Since it last passed a point:
         int reports = 0;
@@ -69,6 +82,8 @@ private:
     record& of(int rank) { return ranks_.at(static_cast<std::size_t>(rank)); }
     [[nodiscard]] bool is_in(int rank, stage sought) const noexcept;
     [[nodiscard]] bool is_quiet() const noexcept { return blocked_ == unsettled_; }
+    template <class Test>
+    [[nodiscard]] std::vector<int> select(Test holds) const;
     [[nodiscard]] std::vector<int> in_stage(stage sought) const;
     void move(record& moved, stage to) noexcept;
     std::uint64_t fewest_points();
@@ -79,6 +94,7 @@ private:
     int unsettled_;
     int blocked_ = 0;
     moment now_ = 0;
+    moment stirred_at_ = 0;  ///< When a rank last parked at a new point.
     std::optional<survey> survey_;
 };
 

@@ -33,7 +33,16 @@ public:
         if (failure_) throw error(*failure_);
     }
 
-    [[nodiscard]] std::vector<int> stragglers() const { return state_.stragglers(); }
+    [[nodiscard]] error lateness(duration limit) const {
+        const std::vector<int> late = state_.stragglers();
+        std::string text = fmt::format("{} reached no quiesce_point within {}",
+                                       detail::name_ranks(late), format_duration(limit));
+        if (const std::vector<int> others = state_.released(); !others.empty() && others != late)
+            text += fmt::format(", with {} let run on to help", detail::name_ranks(others));
+        return {
+            errc::timed_out, text,
+            late.empty() ? std::nullopt : std::optional(name{owner_->job_->id(), late.front()})};
+    }
 
 private:
     struct parked_rank {
@@ -53,7 +62,8 @@ private:
                 co_return;
             }
             if (answer->is_parked) {
-                state_.on_parked(rank.rank, answer->points);
+                state_.on_parked(rank.rank, *answer);
+                check_for_impasse();
                 owner_->note_done(rank.rank);
                 note_change();
                 while (own.stride == 0) co_await own.released.wait();
@@ -63,6 +73,16 @@ private:
             if (const auto asked = state_.begin_survey(rank.rank, *answer, asked_at))
                 co_await survey(*asked);
         }
+    }
+
+    void check_for_impasse() {
+        const std::vector<int> askers = state_.askers_in_the_way();
+        if (askers.empty()) return;
+        fail(error(
+            errc::deadlock,
+            fmt::format("{} can reach no quiesce_point without {}, which is waiting in "
+                        "checkpoint(): call that in every rank, or use request_checkpoint",
+                        detail::name_ranks(state_.stragglers()), detail::name_ranks(askers))));
     }
 
     task<> survey(std::vector<int> parked) {
@@ -151,13 +171,7 @@ task<> procession::park_all(duration limit) {
     begin(phase::entry);
     muster gathering(*this);
     const result<> gathered = co_await as_result(with_timeout(gathering.complete(), limit));
-    if (gathered.code() == errc::timed_out) {
-        const std::vector<int> late = gathering.stragglers();
-        throw error(errc::timed_out,
-                    fmt::format("{} reached no quiesce_point within {}", detail::name_ranks(late),
-                                format_duration(limit)),
-                    late.empty() ? std::nullopt : std::optional(name{job_->id(), late.front()}));
-    }
+    if (gathered.code() == errc::timed_out) throw gathering.lateness(limit);
     gathered.throw_if_failed();
     count_ranks();
 }

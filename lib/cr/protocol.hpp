@@ -32,7 +32,7 @@ struct checkpoint_request {
 
     job_id job = 0;
     afterwards then = afterwards::proceed;
-    int timed_rank = any_rank;
+    timing_options timed;
     bool is_shared = false;  ///< Others like it may join it while the ranks are parking.
 };
 
@@ -54,6 +54,8 @@ struct enrolment {
 struct enrol_request {
     static constexpr std::string_view command = "cr.enrol";
     using reply = enrolment;
+
+    int process_id = 0;
 };
 
 // From the head to a daemon.
@@ -82,6 +84,9 @@ struct standing {
     std::vector<int> waits_for;
     bool waits_on_wildcard = false;
     bool waits_for_anyone = false;  ///< In a collective, or for something that it cannot name.
+    bool is_guess = false;          ///< It is in no wait on the job, and may only be slow.
+    bool is_inert = false;          ///< It seems that only another rank could get it going.
+    bool is_asking = false;         ///< It is parked in `checkpoint()`.
 };
 
 /// Answered once the rank is parked or blocked.
@@ -130,11 +135,18 @@ struct load_order {
     part files;  ///< None if the rank had finished.
 };
 
+/// The rank is not to resume until it has had SIGCONT.
+struct hold_order {
+    static constexpr std::string_view command = "cr.hold";
+    using reply = void;
+};
+
 struct resume_order {
     static constexpr std::string_view command = "cr.resume";
     using reply = void;
 
     occasion outcome = occasion::proceed;
+    duration step_limit = duration::max();       ///< For each hook and layer.
     std::vector<registry::modex_put> own_modex;  ///< What a restart has put in this rank's name.
 };
 

@@ -9,8 +9,10 @@
 namespace sideband::cr {
 namespace {
 
-/// The first section. The protected objects follow, each under its key.
+/// The first sections. The protected objects follow, each under its key.
 constexpr std::string_view messages_section = "messages";
+constexpr std::string_view departures_section = "departures";
+constexpr std::size_t own_sections = 2;
 
 error misfit(const std::string& key, std::string_view how) {
     return {errc::wrong_type, fmt::format("the protected object '{}' {}", key, how)};
@@ -44,7 +46,9 @@ std::string state_checkpointer::file_name() const {
 
 std::vector<section> state_checkpointer::capture(scratch& made) {
     const buffer& messages = made.emplace_back(self_->station().mailbox().save_unreceived());
-    std::vector<section> sections{{std::string(messages_section), "", messages.bytes()}};
+    const buffer& departures = made.emplace_back(pack(self_->station().roster().save_given_out()));
+    std::vector<section> sections{{std::string(messages_section), "", messages.bytes()},
+                                  {std::string(departures_section), "", departures.bytes()}};
     for (const auto& [key, object] : objects_)
         sections.push_back({key, object->type(), object->save(made.emplace_back())});
     return sections;
@@ -71,10 +75,11 @@ task<part> state_checkpointer::finish_save() {
 }
 
 void state_checkpointer::check_keys(const std::vector<section_heading>& saved) const {
-    if (saved.empty() || saved.front().name != messages_section)
+    if (saved.size() < own_sections || saved[0].name != messages_section ||
+        saved[1].name != departures_section)
         throw error(errc::wrong_type, file_name() + " does not hold a rank's state");
     std::map<std::string_view, std::string_view> types;
-    for (const section_heading& each : std::span(saved).subspan(1)) {
+    for (const section_heading& each : std::span(saved).subspan(own_sections)) {
         if (!objects_.contains(each.name))
             throw misfit(each.name, "is in the snapshot, but this program does not protect it");
         types[each.name] = each.type;
@@ -101,19 +106,21 @@ task<> state_checkpointer::load(std::string directory, part files) {
         co_await read_headings(self_->loop(), directory, file);
     check_keys(saved);
     scratch spare;
-    std::vector<writable_bytes> rooms{spare.emplace_back(saved.front().size).bytes()};
-    for (const section_heading& each : std::span(saved).subspan(1))
+    std::vector<writable_bytes> rooms{spare.emplace_back(saved[0].size).bytes(),
+                                      spare.emplace_back(saved[1].size).bytes()};
+    for (const section_heading& each : std::span(saved).subspan(own_sections))
         rooms.push_back(make_room(each, spare.emplace_back()));
     co_await read_sections(self_->loop(), directory, file, rooms);
 
-    for (std::size_t i = 1; i < saved.size(); ++i) {
+    for (std::size_t i = own_sections; i < saved.size(); ++i) {
         try {
             objects_.at(saved[i].name)->adopt(rooms[i]);
         } catch (const error& problem) {
             throw misfit(saved[i].name, fmt::format("has changed its type: {}", problem.what()));
         }
     }
-    self_->station().mailbox().restore_unreceived(rooms.front());
+    self_->station().mailbox().restore_unreceived(rooms[0]);
+    self_->station().roster().restore_given_out(unpack<std::vector<int>>(rooms[1]));
 }
 
 }  // namespace sideband::cr

@@ -50,8 +50,20 @@ public:
     virtual task<std::vector<iof::output_mark>> mark_output() = 0;
     virtual void rewind_output(const std::vector<iof::output_mark>& marks) = 0;
 
-    /// With SIGSTOP. Gives a line for each rank that says where to find it.
-    virtual task<std::string> stop_ranks() = 0;
+    /// Makes those files durable.
+    virtual task<> secure_output() = 0;
+
+    /// The id that was given out last. Jobs that ranks create after a restart go on from there.
+    [[nodiscard]] virtual job_id last_job() const noexcept { return id(); }
+    virtual void skip_jobs_to(job_id /*last*/) noexcept {}
+
+    [[nodiscard]] virtual std::string host_of(int rank) const = 0;
+
+    /// The rank is not the process that was started for it.
+    virtual void set_process_id(int /*rank*/, int /*id*/) {}
+
+    /// With SIGSTOP.
+    virtual task<> stop_ranks() = 0;
 
     /// Ends it after a checkpoint.
     virtual void preempt(std::string message) = 0;

@@ -36,17 +36,17 @@ int linux_host::create_file(const std::string& path) {
     });
 }
 
-int linux_host::continue_file(const std::string& path, std::optional<std::uint64_t> size) {
+int linux_host::continue_file(const std::string& path, std::uint64_t size) {
     std::error_code unknown;
-    if (const auto present = fs::file_size(path, unknown); size && !unknown) {
-        if (present < *size) {
+    if (const auto present = fs::file_size(path, unknown); !unknown) {
+        if (present < size) {
             throw error(errc::conflict,
                         fmt::format("{} has {} bytes, and had {} at the snapshot: going on would "
                                     "leave a gap in it, so move it away",
-                                    path, present, *size));
+                                    path, present, size));
         }
         checked_call("cannot cut back " + path,
-                     [&] { return ::truncate(path.c_str(), static_cast<off_t>(*size)); });
+                     [&] { return ::truncate(path.c_str(), static_cast<off_t>(size)); });
     }
     return checked_call("cannot open " + path, [&] {
         return ::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR);

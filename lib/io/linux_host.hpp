@@ -21,7 +21,7 @@ public:
     bool is_same_file(int first, int second) noexcept override;
 
     int create_file(const std::string& path) override;
-    int continue_file(const std::string& path, std::optional<std::uint64_t> size) override;
+    int continue_file(const std::string& path, std::uint64_t size) override;
     void write_file(const std::string& path, bytes_view contents) override;
     buffer read_file(const std::string& path, std::size_t limit) override;
     buffer read_private_file(const std::string& path, std::size_t limit) override;
@@ -47,6 +47,7 @@ public:
     int open_signals(std::span<const int> numbers) override;
     status read_signal(int descriptor) noexcept override;
     void stop_self() noexcept override;
+    std::function<bool()> watch_for_continue() override;
     std::unique_ptr<keeper> start_keeper(loop& on, custody over,
                                          const std::string& scratch_directory) override;
 

@@ -21,6 +21,7 @@ public:
     std::unique_ptr<twin> make_twin(const std::string& scratch_directory,
                                     const std::function<void()>& let_go) override;
     void stand_in(const std::string& criu, const std::string& folder) override;
+    int outer_process_id() override;
 
 private:
     linux_network* sockets_;

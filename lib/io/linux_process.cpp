@@ -104,6 +104,28 @@ void linux_host::stop_self() noexcept {
     ::kill(::getpid(), SIGTSTP);
 }
 
+/// The handler is for one use, so its going is the news.
+std::function<bool()> linux_host::watch_for_continue() {
+    struct takeover {
+        takeover() noexcept {
+            struct sigaction once{};
+            once.sa_handler = [](int /*number*/) {};
+            once.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+            ::sigaction(SIGCONT, &once, &before);
+        }
+        takeover(takeover&&) = delete;
+        ~takeover() { ::sigaction(SIGCONT, &before, nullptr); }
+
+        signal_mask let_in{SIG_UNBLOCK, SIGCONT};
+        struct sigaction before{};
+    };
+    return [kept = std::make_shared<takeover>()] {
+        struct sigaction present{};
+        ::sigaction(SIGCONT, nullptr, &present);
+        return present.sa_handler == SIG_DFL;
+    };
+}
+
 std::unique_ptr<keeper> linux_host::start_keeper(loop& on, custody over,
                                                  const std::string& scratch_directory) {
     return make_keeper_client(

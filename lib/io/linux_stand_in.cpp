@@ -1,4 +1,5 @@
 #include <cstring>
+#include <filesystem>
 
 #include <fcntl.h>
 #include <sched.h>
@@ -19,6 +20,8 @@
 // The launcher signals the stand-in's process group, which the restored process cannot join. Most
 // signals are passed down. SIGKILL ends init, and with it the namespace. SIGSTOP stops the sensor,
 // which is in that group only so that init can see it happen.
+//
+// Init's working directory is the stand-in's /proc, where the restored process finds its outer id.
 
 namespace sideband::io {
 namespace {
@@ -59,11 +62,14 @@ int serve_as_init(const std::string& criu, const std::string& folder) {
         for (;;) ::pause();
     }
     ::setsid();
+    const scoped_descriptor outer_proc(
+        checked_call(cannot_restore, [] { return ::open("/proc", O_PATH | O_CLOEXEC); }));
     mount_own_proc();
     count_ids_from(id);
     run_criu(
         {criu, "restore", "--restore-detached", "--images-dir", folder, "--manage-cgroups=ignore"},
         "CRIU could not restore " + folder, recall());
+    checked_call(cannot_restore, [&] { return ::fchdir(outer_proc.get()); });
     ::kill(restored, wake_signal());
 
     for (;;) {
@@ -90,6 +96,13 @@ int serve_as_init(const std::string& criu, const std::string& folder) {
 }
 
 }  // namespace
+
+int linux_imaging::outer_process_id() {
+    std::error_code unknown;
+    const std::string id = std::filesystem::read_symlink("/proc/1/cwd/self", unknown);
+    if (unknown) throw system_failure(unknown.value(), "cannot tell this process's id");
+    return detail::parse_number<int>(id).value();
+}
 
 void linux_imaging::stand_in(const std::string& criu, const std::string& folder) {
     std::array<int, 2> ends{};

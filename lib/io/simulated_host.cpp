@@ -134,7 +134,7 @@ status simulated_host::write(file_handle to, bytes_view from) noexcept {
     return sent.error == ECONNRESET ? status{.error = EPIPE} : sent;
 }
 
-int simulated_host::continue_file(const std::string& path, std::optional<std::uint64_t> /*size*/) {
+int simulated_host::continue_file(const std::string& path, std::uint64_t /*size*/) {
     return create_file(path);
 }
 

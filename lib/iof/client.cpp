@@ -4,7 +4,6 @@
 
 #include <sideband/iof/client.hpp>
 
-#include "marks.hpp"
 #include "sinks.hpp"
 #include "source.hpp"
 
@@ -114,7 +113,7 @@ task<route> client::publish(name who, stream which, role as, io::file opened) {
     subscription input = co_await opening;
     auto state = std::make_shared<route_state>();
     state->published = {who, which};
-    co_return begin(state, write_input(std::move(input), std::move(opened), state->moved));
+    co_return begin(state, write_input(std::move(input), std::move(opened), intake_, state->moved));
 }
 
 task<> client::unpublish(name who, stream which) {
@@ -158,12 +157,13 @@ task<> client::replay(name set, stream_set streams, int descriptor, format style
 task<route> client::record(name set, stream_set streams, std::string directory, job_id main_job,
                            bool is_restarting) {
     loop_->backend().host().make_directories(directory);
-    if (is_restarting) streams.add(rewind_stream);
-    task<subscription> opening = open(output_to_sink(set, std::move(streams)));
+    selection wanted = output_to_sink(set, std::move(streams));
+    wanted.is_record = true;
+    task<subscription> opening = open(std::move(wanted));
     subscription output = co_await opening;
     auto state = std::make_shared<route_state>();
     co_return begin(
-        state, write_files(std::move(output), loop_->backend(), std::move(directory),
+        state, write_files(std::move(output), *loop_, std::move(directory),
                            main_job == any_job ? set.job : main_job, is_restarting, state->moved));
 }
 
@@ -180,6 +180,11 @@ task<> client::drain_sources(name set) {
     for (const auto& each : sources) {
         if (each->runner != nullptr) co_await each->reader->drain();
     }
+}
+
+task<> client::quiesce() {
+    co_await drain_sources(any_peer);
+    intake_stop_ = co_await intake_.lock();
 }
 
 task<> client::flush(name set) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include <sideband/iof/chunk.hpp>
 
@@ -12,7 +13,13 @@ struct output_mark {
     std::uint64_t err = 0;
 };
 
-/// Each chunk of it is a packed mark, from which its source's output goes on after a restart.
-inline constexpr stream rewind_stream{0xffff'ffff};
+/// To those who record output: with a mark, to go on from there after a restart; with none, to make
+/// their files durable.
+struct record_notice {
+    std::optional<output_mark> rewind_to;
+};
+
+/// Each chunk of it is a packed notice.
+inline constexpr stream notice_stream{0xffff'ffff};
 
 }  // namespace sideband::iof

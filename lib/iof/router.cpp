@@ -44,8 +44,10 @@ public:
     }
 
     [[nodiscard]] bool takes(const chunk& sent) const noexcept {
-        return !is_over_ && overlap(wanted.set, sent.source()) &&
-               wanted.streams.contains(sent.stream());
+        const bool is_of_interest = sent.stream() == notice_stream
+                                        ? wanted.is_record
+                                        : wanted.streams.contains(sent.stream());
+        return !is_over_ && is_of_interest && overlap(wanted.set, sent.source());
     }
 
     void add(std::uint64_t serial, const chunk& sent) {
@@ -129,10 +131,17 @@ task<> router::flush(name set) {
     co_await await_sinks(set);
 }
 
-task<> router::await_sinks(name set) {
+task<> router::await_sinks(name set) { return await_readers(set, &selection::is_sink); }
+
+task<> router::secure_records(name set) {
+    tell_records(set, {});
+    co_await await_readers(any_peer, &selection::is_record);
+}
+
+task<> router::await_readers(name set, bool selection::* kind) {
     const std::uint64_t through = serial_;
     const auto is_behind = [&](queue& each) {
-        return each.wanted.is_sink && each.still_has(set, through);
+        return each.wanted.*kind && each.still_has(set, through);
     };
     while (readers_of(flow::output).any_of(is_behind)) co_await consumed_.wait();
 }
@@ -159,10 +168,14 @@ output_mark router::mark_of(name who) const {
 
 void router::rewind(name who, output_mark mark) {
     marks_[who] = mark;
-    const chunk notice(who, rewind_stream, {}, pack(mark));
+    tell_records(who, {mark});
+}
+
+void router::tell_records(name of, const record_notice& notice) {
+    const chunk sent(of, notice_stream, {}, pack(notice));
     ++serial_;
     readers_of(flow::output).for_each([&](queue& each) {
-        if (each.takes(notice)) each.add(serial_, notice);
+        if (each.takes(sent)) each.add(serial_, sent);
     });
 }
 

@@ -43,6 +43,9 @@ public:
     /// Counts on from `mark`, and tells those who record `who`'s output to do the same.
     void rewind(name who, output_mark mark);
 
+    /// Ends once those who record the set's output have made durable all that has been emitted.
+    task<> secure_records(name set);
+
     /// Opens a tap without suspending.
     std::unique_ptr<tap> make_tap(const selection& wanted);
 
@@ -60,6 +63,8 @@ private:
     using queues = detail::list<queue, queue>;
 
     queues& readers_of(flow way) noexcept { return readers_[static_cast<std::size_t>(way)]; }
+    void tell_records(name of, const record_notice& notice);
+    task<> await_readers(name set, bool selection::* kind);
     void remember(const chunk& sent);
     void replay_into(queue& reader) const;
     [[nodiscard]] bool has_ended(const selection& wanted) const;

@@ -1,16 +1,79 @@
 #include "sinks.hpp"
 
 #include <map>
+#include <set>
 
 #include <fmt/format.h>
 
 #include <sideband/core/operation.hpp>
 #include <sideband/core/unpack.hpp>
+#include <sideband/io/errand.hpp>
 
 #include "marks.hpp"
 #include "renderer.hpp"
 
 namespace sideband::iof {
+namespace {
+
+/// The files of a `record`, each open until its stream ends.
+class record_files {
+public:
+    record_files(io::loop& loop, std::string directory, job_id main_job)
+        : loop_(&loop), directory_(std::move(directory)), main_job_(main_job) {}
+
+    task<> write(const chunk& next) {
+        const std::pair origin(next.source(), next.stream());
+        auto file = open_.find(origin);
+        if (file == open_.end()) file = open(origin, std::nullopt);
+        unsynced_.insert(origin);
+        co_await file->second.write_all(next.bytes());
+        if (next.is_end()) open_.erase(file);
+    }
+
+    void rewind(name who, output_mark to) {
+        open({who, stream::out}, to.out);
+        open({who, stream::err}, to.err);
+    }
+
+    task<> sync() {
+        if (unsynced_.empty()) co_return;
+        io::errand<> syncing(*loop_, [this](io::storage& disk, const io::recall& /*unused*/) {
+            for (const key& each : unsynced_) {
+                // The user may have removed it, or put a device in its place.
+                if (disk.size_of(path_of(each))) disk.sync(path_of(each));
+            }
+            if (!disk.list(directory_).empty()) disk.sync(directory_);
+        });
+        co_await syncing.wait();
+        unsynced_.clear();
+    }
+
+private:
+    using key = std::pair<name, stream>;
+
+    [[nodiscard]] std::string path_of(key origin) const {
+        const auto [who, which] = origin;
+        return fmt::format("{}/{}rank-{}.{}", directory_,
+                           who.job == main_job_ ? "" : fmt::format("job-{}.", who.job), who.rank,
+                           to_string(which));
+    }
+
+    std::map<key, io::file>::iterator open(key origin, std::optional<std::uint64_t> kept) {
+        const std::string path = path_of(origin);
+        io::host& host = loop_->backend().host();
+        const io::file_handle opened{kept ? host.continue_file(path, *kept)
+                                          : host.create_file(path)};
+        return open_.try_emplace(origin, loop_->backend(), opened, path).first;
+    }
+
+    io::loop* loop_;
+    std::string directory_;
+    job_id main_job_;
+    std::map<key, io::file> open_;
+    std::set<key> unsynced_;
+};
+
+}  // namespace
 
 task<> write_rendered(subscription from, io::file to, format style, std::uint64_t& moved) {
     constexpr std::size_t full_write = std::size_t{64} << 10U;
@@ -31,9 +94,10 @@ task<> write_rendered(subscription from, io::file to, format style, std::uint64_
     }
 }
 
-task<> write_input(subscription from, io::file to, std::uint64_t& moved) {
+task<> write_input(subscription from, io::file to, mutex& intake, std::uint64_t& moved) {
     for (;;) {
         const std::optional<chunk> next = co_await from.next();
+        if (intake.is_held()) co_await intake.lock();
         if (!next || next->is_end()) co_return;
         const result<> written = co_await as_result(to.write_all(next->bytes()));
         // A process need not read all of its input.
@@ -43,38 +107,22 @@ task<> write_input(subscription from, io::file to, std::uint64_t& moved) {
     }
 }
 
-task<> write_files(subscription from, io::backend& backend, std::string directory, job_id main_job,
+task<> write_files(subscription from, io::loop& loop, std::string directory, job_id main_job,
                    bool is_restarting, std::uint64_t& moved) {
-    std::map<std::pair<name, stream>, io::file> files;
-    // Jobs that ranks create are numbered afresh, and must not wipe the files of earlier ones.
-    const bool appends = is_restarting;
-    const auto open = [&](name who, stream which, std::optional<std::uint64_t> kept) {
-        const std::string path = fmt::format(
-            "{}/{}rank-{}.{}", directory,
-            who.job == main_job ? "" : fmt::format("job-{}.", who.job), who.rank, to_string(which));
-        io::host& host = backend.host();
-        const io::file_handle opened{kept || appends ? host.continue_file(path, kept)
-                                                     : host.create_file(path)};
-        return files.try_emplace({who, which}, backend, opened, path).first;
-    };
-    for (;;) {
+    record_files files(loop, std::move(directory), main_job);
+    for (bool is_setting_up = is_restarting;;) {
         const std::optional<chunk> next = co_await from.next();
         if (!next) co_return;
-        const name who = next->source();
-        if (next->stream() == rewind_stream) {
-            const auto mark = unpack<output_mark>(*next);
-            open(who, stream::out, mark.out);
-            open(who, stream::err, mark.err);
-            is_restarting = false;
-            continue;
+        if (next->stream() != notice_stream) {
+            moved += next->bytes().size();
+            // The files have what the first run's set-up wrote.
+            if (!is_setting_up || next->source().job != main_job) co_await files.write(*next);
+        } else if (const auto notice = unpack<record_notice>(*next); !notice.rewind_to) {
+            co_await files.sync();
+        } else if (is_restarting) {
+            files.rewind(next->source(), *notice.rewind_to);
+            is_setting_up = false;
         }
-        moved += next->bytes().size();
-        // The files have what the first run's set-up wrote.
-        if (is_restarting && who.job == main_job) continue;
-        auto file = files.find({who, next->stream()});
-        if (file == files.end()) file = open(who, next->stream(), std::nullopt);
-        co_await file->second.write_all(next->bytes());
-        if (next->is_end()) files.erase(file);
     }
 }
 

@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <string>
 
+#include <sideband/core/mutex.hpp>
 #include <sideband/io/file.hpp>
+#include <sideband/io/loop.hpp>
 #include <sideband/iof/format.hpp>
 #include <sideband/iof/subscription.hpp>
 
@@ -12,10 +14,10 @@ namespace sideband::iof {
 
 task<> write_rendered(subscription from, io::file to, format style, std::uint64_t& moved);
 
-/// Ends at the first end of stream, too.
-task<> write_input(subscription from, io::file to, std::uint64_t& moved);
+/// Ends at the first end of stream, too. It begins no write while `intake` is held.
+task<> write_input(subscription from, io::file to, mutex& intake, std::uint64_t& moved);
 
-task<> write_files(subscription from, io::backend& backend, std::string directory, job_id main_job,
+task<> write_files(subscription from, io::loop& loop, std::string directory, job_id main_job,
                    bool is_restarting, std::uint64_t& moved);
 
 }  // namespace sideband::iof

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 
@@ -23,6 +24,10 @@ public:
 
     /// A job that a rank of `parent` created, and that has not finished.
     [[nodiscard]] std::optional<job_id> living_child_of(job_id parent) const;
+
+    /// The id that was given out last. A restart goes on from its snapshot's.
+    [[nodiscard]] job_id last_job() const noexcept { return last_job_; }
+    void skip_jobs_to(job_id last) noexcept { last_job_ = std::max(last_job_, last); }
 
     [[nodiscard]] const head_parts& parts() const noexcept { return parts_; }
 

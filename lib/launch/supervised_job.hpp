@@ -44,6 +44,7 @@ public:
     void on_event(const rank_event& event);
     void on_disconnect(int rank, bool said_goodbye);
     void on_plea(int rank, int lost) { ledger_.record_plea(rank, lost); }
+    void set_process_id(int rank, int id) { ledger_.at(rank).process_id = id; }
     void on_cleared(int daemon);
     void on_host_lost(int daemon, const std::string& why);
 

@@ -83,9 +83,12 @@ class Run(CheckpointCase):
 
     def test_automatic_restarts_are_counted(self) -> None:
         job = self.begin("halo", 3, "--max-restarts", "2")
-        for number, beginning in (1, "fresh"), (2, "restarted"):
+        for news in (
+            "restart 1 of at most 2, from the start, since there is no snapshot yet\nfresh\n",
+            "restart 2 of at most 2\nrestarted\n",
+        ):
             os.kill(self.ranks(job)[1], signal.SIGKILL)
-            job.err.until(f"restart {number} of at most 2\n{beginning}\n")
+            job.err.until(news)
             self.checkpoint(job)
         os.kill(self.ranks(job)[2], signal.SIGKILL)
         self.assert_fails(job.finish(), 137, "rank 2 .* was killed")
@@ -109,14 +112,25 @@ class Run(CheckpointCase):
             self.assert_fails(outcome, status, complaint)
 
     def test_wait_for_debugger(self) -> None:
-        self.preempt(self.begin("objects", 2))
-        job = self.spawn(SIDEBAND, "restart", "ck", "--wait-for-debugger")
-        listed = job.err.until("lets them go").splitlines()[1:3]
-        pids = [int(line.rpartition("pid ")[2]) for line in listed]
-        wait_until(lambda: [state_of(pid) for pid in pids] == ["T", "T"])
-        self.assert_lines(self.tool("signal", "CONT"))
-        job.err.until("restarted")
-        self.stop(job)
+        self.preempt(self.begin("hooks", 2))
+        for is_let_go in False, True:
+            job = self.spawn(SIDEBAND, "restart", "ck", "--wait-for-debugger")
+            listed = job.err.until("lets them go").splitlines()[1:3]
+            self.assertEqual([int(line.rpartition("pid ")[2]) for line in listed], self.ranks(job))
+            if is_let_go:
+                self.assert_lines(self.tool("signal", "CONT"))
+                self.write("stop", "")
+            else:
+                job.terminate()
+            outcome = job.finish()
+            self.assertEqual(outcome.status, 0 if is_let_go else PREEMPTED, outcome.err)
+            self.assertEqual("before-resume restart" in outcome.out, is_let_go)
+
+    def test_a_restart_logs_as_its_own_environment_says(self) -> None:
+        self.preempt(self.begin("halo", 3))
+        self.write("stop", "")
+        outcome = self.tool("restart", "ck", "--label", "-x", "SIDEBAND_LOG=debug")
+        self.assert_fails(outcome, 0, r"\[1\] sideband oob ")
 
     def test_preemption_before_a_restart_has_resumed(self) -> None:
         self.preempt(self.begin("objects", 2))
@@ -134,17 +148,49 @@ class Run(CheckpointCase):
 class Checkpoint(CheckpointCase):
     def test_timing(self) -> None:
         job = self.begin("objects", 2)
-        rows = [
-            line.split()
-            for line in self.checkpoint(job, "--timing", "--rank", "1").out.splitlines()
-        ]
         phases = ["entry", "drain", "suspend", "write", "resume", "total"]
-        self.assertEqual([row[0] for row in rows], ["snapshot", "PHASE", *phases, "RANK", *phases])
-        self.assertAlmostEqual(sum(float(row[2].rstrip("%")) for row in rows[2:7]), 100, delta=0.5)
-        for whole, own in zip(rows[2:8], rows[9:]):
-            self.assertTrue(0 < float(own[1]) <= float(whole[1]), (whole, own))
+        for manner in [], ["--barriers"]:
+            table = self.checkpoint(job, "--timing", "--rank", "1", *manner).out
+            rows = [line.split() for line in table.splitlines()]
+            titles = ["snapshot", "PHASE", *phases, "RANK", *phases]
+            self.assertEqual([row[0] for row in rows], titles)
+            shares = [float(row[2].rstrip("%")) for row in rows[2:7]]
+            self.assertAlmostEqual(sum(shares), 100, delta=0.5)
+            for whole, own in zip(rows[2:8], rows[9:]):
+                self.assertLessEqual(float(own[1]), float(whole[1]))
+                # With no barrier, a rank may have written before the last has suspended.
+                self.assertTrue(float(own[1]) > 0 or (own[0], manner) == ("write", []), own)
         self.assert_fails(self.ask(job, "--timing", "--rank", "2"), 2, "has no rank 2")
         self.stop(job)
+
+    def test_only_barriers_keep_a_rank_from_writing_before_all_have_suspended(self) -> None:
+        job = self.begin("hooks", 2)
+        for manner in [], ["--timing", "--barriers"]:
+            order = self.write("wait-after-quiesce", "")
+            tool = self.spawn(SIDEBAND, "checkpoint", *manner)
+            job.out.until("after-quiesce prepare")
+            if manner:
+                self.assertFalse(any(self.directory.glob("ck/.*/rank-0")))
+            else:
+                wait_until(lambda: any(self.directory.glob("ck/.*/rank-0")))
+            order.unlink()
+            self.assertEqual(tool.finish().status, 0)
+        self.stop(job)
+
+    def test_job_that_ends_while_old_snapshots_are_pruned(self) -> None:
+        job = self.begin("hooks", 2, "--keep", "1")
+        self.checkpoint(job)
+        job.out.until("after-resume continue")
+        for number in range(5000):
+            self.write(f"ck/snapshot-000001/ballast-{number}", "")
+        order = self.write("wait-after-quiesce", "")
+        tool = self.spawn(SIDEBAND, "checkpoint")
+        job.out.until("after-quiesce prepare")
+        self.write("stop", "")
+        order.unlink()
+        outcome = tool.finish()
+        self.assertEqual((outcome.status, outcome.err, job.finish().status), (0, "", 0))
+        self.assertEqual(sorted(os.listdir(self.directory / "ck"))[1:], ["snapshot-000002"])
 
     def test_progress_on_a_terminal(self) -> None:
         job = self.begin("stubborn", 3)
@@ -172,7 +218,7 @@ class Checkpoint(CheckpointCase):
         self.assert_fails(self.ask(job), 1, "has no checkpoint directory")
 
     def test_job_with_no_points(self) -> None:
-        job = self.start("--checkpoint-dir", "ck", "--checkpoint-timeout", "100ms", *SLEEPER)
+        job = self.start("--checkpoint-dir", "ck", "--checkpoint-timeout", "1h", *SLEEPER)
         job.out.line()
         self.assert_fails(self.ask(job), 1, "rank 0 did not call resume_point")
         job.terminate()

@@ -9,6 +9,9 @@ from harness import SIDEBAND, wait_until
 QUIESCE = ["before-quiesce", "upper-quiesce", "lower-quiesce", "after-quiesce"]
 RESUME = ["before-resume", "lower-resume", "upper-resume", "after-resume"]
 
+# It must run out in some tests, and in the same ones suffice for all else on a busy machine.
+SHORT_TIMEOUT = "4s"
+
 
 def steps(quiesced: list[str], resumed: list[str], outcome: str) -> list[str]:
     return [f"{each} prepare" for each in quiesced] + [f"{each} {outcome}" for each in resumed]
@@ -64,6 +67,18 @@ class Hooks(CheckpointCase):
         self.assertEqual(self.snapshots(), [1])
         self.stop(self.restart())
 
+    def test_hooks_that_never_end(self) -> None:
+        job = self.begin("hooks", 2, "--checkpoint-timeout", SHORT_TIMEOUT)
+        for step, phase, expected in (
+            ("lower-quiesce", "drain", steps(QUIESCE[:3], RESUME[2:], "error")),
+            ("upper-resume", "resume", steps(QUIESCE, RESUME, "continue")),
+        ):
+            order = self.write(f"hang-{step}", "")
+            self.assert_fails(self.ask(job), 1, f"did not end the {phase} phase within")
+            self.assertEqual([job.out.line() for _ in expected], expected)
+            order.unlink()
+        self.stop(job)
+
     def test_hook_that_fails_in_a_restart(self) -> None:
         self.preempt(self.begin("hooks", 2))
         self.write("fail-lower-resume", "")
@@ -73,7 +88,7 @@ class Hooks(CheckpointCase):
 class Points(CheckpointCase):
     def assert_holds_off(self, way: str, complaint: str) -> None:
         self.write(way, "")
-        job = self.begin("stubborn", 3, "--checkpoint-timeout", "1s")
+        job = self.begin("stubborn", 3, "--checkpoint-timeout", SHORT_TIMEOUT)
         self.assert_fails(self.ask(job), 1, complaint)
         self.assertEqual(self.snapshots(), [])
         self.write("go", "")
@@ -82,13 +97,13 @@ class Points(CheckpointCase):
         self.stop(job)
 
     def test_rank_that_waits_and_reaches_no_point(self) -> None:
-        self.assert_holds_off("sleep", "rank 1 reached no quiesce_point within 1s")
+        self.assert_holds_off("sleep", "rank 1 reached no quiesce_point within 4s")
 
     def test_rank_that_computes_and_reaches_no_point(self) -> None:
-        self.assert_holds_off("compute", "rank 1 reached no quiesce_point within 1s")
+        self.assert_holds_off("compute", "rank 1 reached no quiesce_point within 4s")
 
     def test_guard(self) -> None:
-        self.assert_holds_off("guard", "rank 1 reached no quiesce_point within 1s")
+        self.assert_holds_off("guard", "rank 1 reached no quiesce_point within 4s")
 
     def test_switched_off(self) -> None:
         self.assert_holds_off("switch", "rank 1: it has switched checkpoints off")
@@ -115,6 +130,10 @@ class Points(CheckpointCase):
         self.stop(self.begin("asking-aside", 4))
         self.assertEqual(self.snapshots(), [1])
 
+    def test_one_rank_asks_while_the_others_need_it(self) -> None:
+        self.stop(self.begin("asking-alone", 3, "--checkpoint-timeout", "1h"))
+        self.assertEqual(self.snapshots(), [1])
+
     def test_living_child_job(self) -> None:
         self.stop(self.begin("parent", 1))
         self.assertEqual(self.snapshots(), [1])
@@ -127,6 +146,7 @@ class State(CheckpointCase):
             "other-key": "'one' is in the snapshot, but this program does not protect it",
             "more-keys": "'more' is not in the snapshot",
             "other-type": r"'many' is of type particle of \d+ bytes in the .*of type double here",
+            "other-element": "'many' is of type particle of 16 bytes .*particle of 32 bytes here",
             "other-size": "'span' has 12 bytes in the snapshot, but 8 here",
             "other-packable": "'nested' has changed its type",
         }.items():
@@ -143,6 +163,31 @@ class State(CheckpointCase):
         self.preempt(job)
         self.write("stop", "")
         self.assertEqual(self.stop(self.restart()).out, "")
+
+    def test_each_departure_is_given_once(self) -> None:
+        self.stop(self.begin("leavers", 3))
+        for _ in range(2):
+            self.stop(self.restart())
+        self.assertEqual(self.snapshots(), [2, 3])
+
+    def test_jobs_that_ranks_create_keep_their_ids_and_files(self) -> None:
+        expected = {f"job-{2 + n}.rank-0.stdout": f"{n or 'set-up'}\n" for n in range(4)}
+        job = self.begin("family", 1, "--output-dir", "out")
+        for is_last in False, True:
+            self.stop(job)
+            files = self.directory.glob("out/job-*.stdout")
+            self.assertEqual({path.name: path.read_text() for path in files}, expected)
+            (self.directory / "go").rmdir()
+            if not is_last:
+                job = self.restart()
+
+    def test_what_cout_holds_is_counted(self) -> None:
+        self.stop(self.begin("buffered", 1, "--output-dir", "out"))
+        self.assertEqual(self.stop(self.restart()).out.split(), ["set-up", "3", "4", "5", "done"])
+        self.assert_unbroken_output(1)
+
+    def test_routes_take_no_input_meanwhile_and_survive(self) -> None:
+        self.stop(self.begin("routes", 2))
 
     def test_with_no_directory(self) -> None:
         self.write("stop", "")

@@ -1,8 +1,12 @@
 #include <array>
 #include <cstdint>
+#include <iostream>
 #include <list>
 #include <string>
 #include <vector>
+
+#include <fcntl.h>
+#include <unistd.h>
 
 #include "scenarios.hpp"
 
@@ -19,6 +23,12 @@ struct particle {
     friend bool operator==(const particle&, const particle&) = default;
 };
 
+namespace grown {
+struct particle {
+    std::array<double, 4> place{};
+};
+}  // namespace grown
+
 /// One of each kind of object. Files stand for changes to the program.
 sb::task<> objects(sb::node& self) {
     particle one;
@@ -27,14 +37,20 @@ sb::task<> objects(sb::node& self) {
     std::string words;
     std::map<std::string, std::list<int>> nested;
     std::vector<double> other_type;
+    std::vector<grown::particle> other_element;
     std::vector<std::string> other_packable;
     cr::client& checkpoints = self.cr();
     checkpoints.protect(has_file("other-key") ? "two" : "one", one);
     checkpoints.protect("span", std::span(four).first(has_file("other-size") ? 2 : 3));
     checkpoints.protect("words", words);
     if (has_file("more-keys")) checkpoints.protect("more", four);
-    has_file("other-type") ? checkpoints.protect("many", other_type)
-                           : checkpoints.protect("many", many);
+    if (has_file("other-type")) {
+        checkpoints.protect("many", other_type);
+    } else if (has_file("other-element")) {
+        checkpoints.protect("many", other_element);
+    } else {
+        checkpoints.protect("many", many);
+    }
     has_file("other-packable") ? checkpoints.protect("nested", other_packable)
                                : checkpoints.protect("nested", nested);
     const bool is_restart = co_await begin(self);
@@ -90,11 +106,14 @@ sb::task<> services(sb::node& self) {
     expect_error(co_await sb::as_result(self.recv(self.peer(2), sb::any_tag)), sb::errc::peer_lost);
 }
 
-/// Rank 1 says each step, and fails the one for which there is a file `fail-STEP`.
+/// Rank 1 says each step. It fails one for a file `fail-STEP`, never ends it for `hang-STEP`, and
+/// waits while there is `wait-STEP`.
 sb::task<> note_step(sb::node& self, std::string step, sb::occasion when) {
     if (self.rank() != 1) co_return;
     say("{} {}", step, to_string(when));
     if (has_file("fail-" + step)) throw std::runtime_error(step + " was told to fail");
+    if (has_file("hang-" + step)) co_await sb::sleep_for(1h);
+    while (has_file("wait-" + step)) co_await sb::sleep_for(1ms);
 }
 
 class noted_layer final : public sb::participant {
@@ -178,30 +197,43 @@ sb::task<> tick(int& ticks) {
     for (;; ++ticks) co_await sb::sleep_for(1ms);
 }
 
-sb::task<> await_late_message(sb::node& self) {
-    co_await sb::with_timeout(self.recv(self.id(), sb::tag(1)), 1s);
+/// Gives how long a timeout took to expire, if the rank was parked meanwhile.
+sb::task<std::optional<sb::duration>> time_timeout(sb::node& self, sb::duration limit,
+                                                   const int& parkings) {
+    const int before = parkings;
+    const sb::time_point start = self.loop().now();
+    expect_error(co_await sb::as_result(sb::with_timeout(self.recv(self.id(), sb::tag(1)), limit)),
+                 sb::errc::timed_out);
+    if (parkings == before) co_return std::nullopt;
+    co_return self.loop().now() - start;
 }
 
 /// A hook takes longer than another task's timeout allows.
 sb::task<> standstill(sb::node& self) {
+    constexpr sb::duration limit = 200ms;
+    constexpr sb::duration lingering = 300ms;
     int ticks = 0;
+    int parkings = 0;
     const auto linger = [&](sb::occasion /*when*/) -> sb::task<> {
         const int before = ticks;
+        ++parkings;
         expect(self.cr().status() == cr::status::in_progress);
-        co_await sb::sleep_for(1100ms);
+        co_await sb::sleep_for(lingering);
         expect(ticks == before);
     };
     self.cr().on(cr::place::after_quiesce, linger);
     co_await begin(self);
     sb::scope ticker(self.loop());
-    sb::scope waiter(self.loop());
     ticker.spawn(tick(ticks));
-    waiter.spawn(await_late_message(self));
-    co_await self.cr().checkpoint();
-    const int at_resumption = ticks;
-    while (ticks == at_resumption) co_await sb::sleep_for(1ms);
-    co_await self.send(self.id(), sb::tag(1), std::string_view());
-    co_await waiter.join();
+    // On a slow disk, the timeout may expire before the rank has parked.
+    std::optional<sb::duration> taken;
+    while (!taken) {
+        const auto both =
+            co_await sb::when_all(time_timeout(self, limit, parkings), self.cr().checkpoint());
+        taken = std::get<0>(both);
+    }
+    expect(*taken >= limit + lingering);
+    for (const int at_resumption = ticks; ticks == at_resumption;) co_await sb::sleep_for(1ms);
 }
 
 /// All ask together, at steps 1 and 2 of 3.
@@ -240,12 +272,137 @@ sb::task<> parent(sb::node& self) {
     co_await self.cr().checkpoint();
 }
 
+/// Only rank 0 asks, while the others wait for it: by name, and then in a collective.
+sb::task<> asking_alone(sb::node& self) {
+    const auto ask_in_vain = [&self]() -> sb::task<> {
+        expect_error(co_await sb::as_result(self.cr().checkpoint()), sb::errc::deadlock,
+                     "without rank 0, which is waiting in checkpoint()");
+    };
+    co_await begin(self);
+    if (self.rank() == 0) {
+        co_await ask_in_vain();
+    } else {
+        co_await self.recv(self.peer(self.rank() - 1), sb::tag(1));
+    }
+    if (self.rank() + 1 < self.size())
+        co_await self.send(self.peer(self.rank() + 1), sb::tag(1), std::string_view());
+    if (self.rank() == 0) co_await ask_in_vain();
+    co_await self.barrier();
+    co_await self.cr().checkpoint();
+}
+
+/// Set-up leaves a job running. Three more follow, with a checkpoint after the first of those.
+sb::task<> family(sb::node& self) {
+    int made = 0;
+    self.cr().protect("made", made);
+    const sb::program waiting("sh", "-c", "echo set-up; until test -e go; do sleep 0.01; done");
+    const sb::job early = co_await self.launcher().launch(waiting);
+    co_await begin(self);
+    std::filesystem::create_directory("go");
+    co_await early.wait();
+    while (made < 3) {
+        const sb::program echo("echo", std::to_string(++made));
+        const sb::job child = co_await self.launcher().launch(echo);
+        co_await child.wait();
+        if (made == 1) co_await self.cr().checkpoint();
+    }
+}
+
+/// Rank 0 is given rank 1's departure before the snapshot, and is not given rank 2's until after.
+sb::task<> leavers(sb::node& self) {
+    sb::departure_stream gone = self.departures();
+    const bool is_restart = co_await begin(self);
+    if (self.rank() == 2) co_await self.recv(self.peer(0), sb::tag(1));
+    if (self.rank() != 0) co_return;
+    if (!is_restart) {
+        const sb::name first = co_await gone.next();
+        expect(first.rank == 1);
+        co_await self.send(self.peer(2), sb::tag(1), std::string_view());
+    }
+    co_await self.cr().checkpoint();
+    const sb::name second = co_await gone.next();
+    expect(second.rank == 2);
+    expect_error(co_await sb::as_result(gone.next()), sb::errc::peer_lost);
+}
+
+/// Prints as the halo exchange does, but into the buffer of `std::cout`.
+sb::task<> buffered(sb::node& self) {
+    std::ios::sync_with_stdio(false);
+    int step = 0;
+    self.cr().protect("step", step);
+    std::cout << "set-up\n";
+    co_await begin(self);
+    while (step < 6) {
+        std::cout << step++ << '\n';
+        if (step == 3) co_await self.cr().checkpoint();
+    }
+    std::cout << "done\n" << std::flush;
+}
+
+/// Rank 0 has a sink, to which rank 1 pushes in the middle of a checkpoint, and a source.
+sb::task<> routes(sb::node& self) {
+    const sb::iof::stream in{7};
+    const sb::iof::stream out{8};
+    std::array<std::array<int, 2>, 2> pipes{};
+    for (auto& each : pipes) expect(::pipe2(each.data(), O_NONBLOCK) == 0);
+    const auto [from_sink, sink] = pipes[0];
+    const auto [source, to_source] = pipes[1];
+    const auto put = [end = to_source](char letter) { expect(::write(end, &letter, 1) == 1); };
+    const auto has_input = [end = from_sink] {
+        char letter = 0;
+        return ::read(end, &letter, 1) == 1;
+    };
+    const auto push = [&, end = source](sb::occasion /*when*/) -> sb::task<> {
+        put('i');
+        const sb::iof::route pushed = co_await self.iof().push(end, self.peer(0), in);
+        while (pushed.bytes_moved() == 0) co_await sb::sleep_for(1ms);
+    };
+    const auto expect_no_input = [&](sb::occasion /*when*/) -> sb::task<> {
+        // The answer comes behind whatever the head has sent to the sink.
+        co_await self.iof().flush(self.id());
+        expect(!has_input());
+    };
+    std::optional<sb::iof::subscription> output;
+    if (self.rank() == 0) {
+        co_await self.iof().publish(self.id(), in, sb::iof::role::sink, sink);
+        co_await self.iof().publish(self.id(), out, sb::iof::role::source, source);
+        self.cr().on(cr::place::before_resume, expect_no_input);
+    } else {
+        output.emplace(co_await self.iof().subscribe(self.peer(0), out));
+        self.cr().on(cr::place::after_quiesce, push);
+    }
+    co_await begin(self);
+    co_await self.barrier();
+    if (self.rank() == 0) put('a');
+    co_await self.cr().checkpoint();
+    if (self.rank() == 0) {
+        put('b');
+        while (!has_input()) co_await sb::sleep_for(1ms);
+    } else {
+        for (const char* expected : {"a", "b"}) {
+            const std::optional<sb::iof::chunk> next = co_await output->next();
+            expect_text(next.value().text(), expected);
+        }
+    }
+    co_await self.barrier();
+}
+
 }  // namespace
 
 catalogue state_scenarios() {
-    return {{"objects", objects},           {"services", services},     {"hooks", hooks},
-            {"stubborn", stubborn},         {"standstill", standstill}, {"asking", asking},
-            {"asking-aside", asking_aside}, {"parent", parent}};
+    return {{"objects", objects},
+            {"services", services},
+            {"hooks", hooks},
+            {"stubborn", stubborn},
+            {"standstill", standstill},
+            {"asking", asking},
+            {"asking-aside", asking_aside},
+            {"parent", parent},
+            {"asking-alone", asking_alone},
+            {"family", family},
+            {"leavers", leavers},
+            {"buffered", buffered},
+            {"routes", routes}};
 }
 
 }  // namespace scenario

@@ -36,11 +36,11 @@ public:
         }
     }
 
+    void set_levels(log_levels levels) noexcept { levels_ = levels; }
+
 protected:
     explicit logger(log_levels levels = {}) noexcept : levels_(levels) {}
     ~logger() = default;
-
-    void set_levels(log_levels levels) noexcept { levels_ = levels; }
 
 private:
     void emit(layer from, log_level level, fmt::string_view format, fmt::format_args args);

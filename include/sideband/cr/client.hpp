@@ -94,7 +94,7 @@ public:
 
     /// Asks for a checkpoint, and is a point until that has ended; so no rank may need this one in
     /// order to reach its own. Ranks that call it straight after a barrier share one checkpoint.
-    /// It fails as `launcher::checkpoint` does.
+    /// It fails as `launcher::checkpoint` does, or with `deadlock` if a rank does need this one.
     task<report> checkpoint(afterwards then = afterwards::proceed) {
         return wait_at_point<task<report>>(request(then, true), false);
     }
@@ -118,6 +118,10 @@ public:
     void set_enabled(bool is_so) noexcept { is_enabled_ = is_so; }
 
     [[nodiscard]] virtual cr::status status() const noexcept = 0;
+
+    /// For those who pass points on other threads: how many this rank has passed, by which the head
+    /// tells who is behind.
+    void set_points_passed(std::uint64_t count) noexcept { points_ = count; }
 
     /// For `node`: waits for a snapshot that is being written in the background.
     virtual task<> leave() = 0;

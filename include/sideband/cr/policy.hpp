@@ -54,7 +54,7 @@ struct policy {
     /// Restarts from this one and no other.
     std::optional<snapshot_number> snapshot;
 
-    /// Stops the restored ranks with SIGSTOP before they resume, and prints their process ids.
+    /// Prints the process ids of the restored ranks, and holds each until it gets SIGCONT.
     bool waits_for_debugger = false;
 };
 
@@ -65,13 +65,19 @@ enum class afterwards : std::uint8_t {
     stop,       ///< Its ranks get SIGSTOP, and go on at SIGCONT.
 };
 
-/// No rank begins one until all have ended the last.
+/// No rank begins one until all have ended the last, except that it may write once it has itself
+/// suspended.
 enum class phase : std::uint8_t { entry, drain, suspend, write, resume };
 
 inline constexpr std::array phase_names{"entry", "drain", "suspend", "write", "resume"};
 
 /// The time of each phase.
 using timing = std::array<duration, phase_names.size()>;
+
+struct timing_options {
+    int rank = any_rank;        ///< Whose own times are wanted too.
+    bool has_barriers = false;  ///< Whether phases are kept from overlapping.
+};
 
 struct report {
     snapshot_number snapshot = 0;

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -77,9 +78,8 @@ public:
     /// Empties it if it exists.
     virtual int create_file(const std::string& path) = 0;
 
-    /// Opens it for appending. Given a `size`, it cuts the file back to that, and refuses one that
-    /// exists and is shorter.
-    virtual int continue_file(const std::string& path, std::optional<std::uint64_t> size) = 0;
+    /// Cuts it back to `size` and opens it for appending. Refuses one that exists and is shorter.
+    virtual int continue_file(const std::string& path, std::uint64_t size) = 0;
     virtual void write_file(const std::string& path, bytes_view contents) = 0;
     virtual buffer read_file(const std::string& path, std::size_t limit) = 0;
 
@@ -142,6 +142,10 @@ public:
 
     /// Stops this process as Ctrl-Z would, and returns when it is continued.
     virtual void stop_self() noexcept = 0;
+
+    /// Takes over SIGCONT, on all threads, for as long as what it gives is kept. That tells whether
+    /// one has come.
+    virtual std::function<bool()> watch_for_continue() = 0;
 
     // Child processes.
 

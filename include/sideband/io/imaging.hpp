@@ -41,6 +41,9 @@ public:
     /// ends as it ends. Returns only by throwing, if the image cannot be restored.
     virtual void stand_in(const std::string& criu, const std::string& folder) = 0;
 
+    /// In a restored process: its id as its stand-in, and so the rest of the host, sees it.
+    virtual int outer_process_id() = 0;
+
 protected:
     ~imaging() = default;
 };

@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include <sideband/core/condition.hpp>
+#include <sideband/core/mutex.hpp>
 #include <sideband/core/scope.hpp>
 #include <sideband/io/file.hpp>
 #include <sideband/io/loop.hpp>
@@ -68,7 +69,8 @@ public:
 
     /// Writes each process's streams, byte for byte, to files such as `DIRECTORY/rank-0.stdout`.
     /// Those of a job other than `main_job` have `job-N.` in front. If that job `is_restarting`,
-    /// its files are left alone until it has been restored, and then cut back to the snapshot.
+    /// its files are left alone until it has been restored, and then cut back to the snapshot. Each
+    /// checkpoint makes the files durable.
     task<route> record(name set, stream_set streams, std::string directory,
                        job_id main_job = any_job, bool is_restarting = false);
 
@@ -85,6 +87,11 @@ public:
     /// Passes on what the sources that were published here have waiting.
     task<> drain_sources(name set);
 
+    /// For a checkpoint: drains every source, and has the sinks that were published here take no
+    /// more input until `resume`.
+    task<> quiesce();
+    void resume() noexcept { intake_stop_.reset(); }
+
     [[nodiscard]] bool has_routes() const noexcept { return !routes_.empty() || failed_; }
 
 private:
@@ -98,6 +105,8 @@ private:
     sideband::buffer scratch_;
     std::unordered_set<std::shared_ptr<route_state>> routes_;
     std::shared_ptr<route_state> failed_;
+    mutex intake_;
+    mutex::guard intake_stop_;
     scope tasks_;
 };
 

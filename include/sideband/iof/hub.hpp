@@ -18,8 +18,9 @@ struct selection {
     iof::flow flow = flow::output;
     name set;
     stream_set streams;
-    bool follows = true;   ///< If not, it gets only what has been retained.
-    bool is_sink = false;  ///< It feeds a descriptor, so a flush waits for it.
+    bool follows = true;     ///< If not, it gets only what has been retained.
+    bool is_sink = false;    ///< It feeds a descriptor, so a flush waits for it.
+    bool is_record = false;  ///< It keeps files, and so is told of checkpoints and restarts.
 };
 
 /// One reader's queue at the hub. Sources wait while it is full.

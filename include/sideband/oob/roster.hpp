@@ -60,6 +60,24 @@ public:
     [[nodiscard]] std::span<const name> departures() const noexcept { return departures_; }
     condition& changed() noexcept { return changed_; }
 
+    /// Notes that the application is being given one of those. False if it had been before the
+    /// snapshot that this run goes on from.
+    bool give_out(name gone) {
+        return !is_sibling(gone) || !given_out_.try_emplace(gone.rank, false).first->second;
+    }
+
+    /// The ranks of this job whose departures have been given out, for a snapshot.
+    [[nodiscard]] std::vector<int> save_given_out() const {
+        std::vector<int> ranks;
+        ranks.reserve(given_out_.size());
+        for (const auto& each : given_out_) ranks.push_back(each.first);
+        return ranks;
+    }
+    void restore_given_out(std::span<const int> ranks) {
+        given_out_.clear();
+        for (const int rank : ranks) given_out_[rank] = true;
+    }
+
 private:
     struct loss {
         error cause;
@@ -76,6 +94,7 @@ private:
     std::unordered_set<name> strangers_;  ///< Living peers that are not of our job.
     std::unordered_map<name, loss> losses_;
     std::vector<name> departures_;
+    std::unordered_map<int, bool> given_out_;  ///< By rank: whether in an earlier run.
     std::optional<name> last_told_;
     condition changed_;
 };

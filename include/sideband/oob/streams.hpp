@@ -35,15 +35,17 @@ public:
     /// Fails with `peer_lost` once it has given every peer that there was.
     task<name> next() {
         oob::roster& peers = at_->roster();
-        while (given_ >= peers.departures().size()) {
+        for (;;) {
+            while (given_ < peers.departures().size()) {
+                const name gone = peers.departures()[given_++];
+                peers.loss_of(gone);
+                if (peers.give_out(gone)) co_return gone;
+            }
             if (auto cause = at_->mailbox().hopeless(oob::channel::user, {any_peer, any_tag})) {
                 throw error(*cause);
             }
             co_await peers.changed().wait();
         }
-        const name gone = peers.departures()[given_++];
-        peers.loss_of(gone);
-        co_return gone;
     }
 
 private:

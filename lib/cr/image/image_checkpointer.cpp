@@ -23,6 +23,13 @@ launch::placement present_placement(io::loop& loop) {
     return launch::placement::from_environment(loop.backend().environment());
 }
 
+/// It goes to the new standard error by itself.
+void reopen_log(io::loop& loop) {
+    settings present;
+    present.read_environment(loop.backend().environment());
+    if (present.log.is_set()) loop.set_levels(*present.log);
+}
+
 error not_in_background() {
     return {errc::not_supported, "an image cannot be written in the background"};
 }
@@ -88,6 +95,7 @@ task<> image_checkpointer::come_back() {
 
 task<> image_checkpointer::rejoin() {
     ++restorations_;
+    reopen_log(self().loop());
     const error cut_off(errc::closed, "what it was waiting for did not survive the restart");
     member_->rpc().forsake(member_->daemon(), cut_off);
     member_->rpc().forsake(launch::head_name, cut_off);
@@ -105,7 +113,8 @@ task<> image_checkpointer::rejoin() {
     }
     services_->collectives.start_over(member_->daemon(), member_->shared_directory());
     services_->modex.start_over();
-    co_await member_->rpc().call(launch::head_name, enrol_request{});
+    const enrol_request request{self().loop().backend().imaging().outer_process_id()};
+    co_await member_->rpc().call(launch::head_name, request);
 }
 
 task<report> image_checkpointer::await_report(task<report> asked) {

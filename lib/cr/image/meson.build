@@ -1,1 +1,1 @@
-library_sources += files('image_checkpointer.cpp')
+library_sources += files('image_agent.cpp', 'image_checkpointer.cpp')

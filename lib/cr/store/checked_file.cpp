@@ -5,11 +5,42 @@
 
 #include <fmt/format.h>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 namespace sideband::cr {
 namespace {
 
-/// Small enough that the checksum and the copy share one trip to memory.
-constexpr std::size_t piece_size = std::size_t{128} << 10U;
+/// Small enough that the checksum and the copy share one trip to the nearest cache.
+constexpr std::size_t piece_size = std::size_t{16} << 10U;
+
+/// What is larger would not stay in the caches anyway.
+constexpr std::size_t worth_caching = std::size_t{4} << 20U;
+
+/// Stores whole cache lines without first fetching them, which halves the traffic to memory.
+void copy_past_caches(std::byte* to, bytes_view from) noexcept {
+#ifdef __SSE2__
+    constexpr std::size_t line = 64;
+    const std::size_t lead = std::min(-reinterpret_cast<std::uintptr_t>(to) % line, from.size());
+    const std::size_t end = from.size() - ((from.size() - lead) % line);
+    std::memcpy(to, from.data(), lead);
+    for (std::size_t at = lead; at < end; at += sizeof(__m128i)) {
+        _mm_stream_si128(reinterpret_cast<__m128i*>(to + at),
+                         _mm_loadu_si128(reinterpret_cast<const __m128i*>(from.data() + at)));
+    }
+    std::memcpy(to + end, from.data() + end, from.size() - end);
+#else
+    std::memcpy(to, from.data(), from.size());
+#endif
+}
+
+/// Other threads see such stores in order only after this.
+void await_copies_past_caches() noexcept {
+#ifdef __SSE2__
+    _mm_sfence();
+#endif
+}
 
 }  // namespace
 
@@ -43,7 +74,7 @@ void checked_writer::write(bytes_view bytes) {
         stop_->heed();
         const writable_bytes room = file_->room();
         const std::size_t count = std::min({bytes.size(), room.size(), piece_size});
-        std::memcpy(room.data(), bytes.data(), count);
+        detail::copy_bytes(room.data(), bytes.first(count));
         // Of the copy, so that the file is whole even if another thread changes the original.
         checksum_.add(room.first(count));
         file_->advance(count);
@@ -62,12 +93,20 @@ checked_reader::checked_reader(io::storage& disk, const io::recall& stop, std::s
     : stop_(&stop), path_(std::move(path)), file_(disk.open(path_, limit)) {}
 
 void checked_reader::read(writable_bytes into) {
+    const bool is_large = into.size() > worth_caching;
     while (!into.empty()) {
-        const bytes_view got = take(into.size());
+        // Each piece ends where a cache line does.
+        const std::size_t skew = reinterpret_cast<std::uintptr_t>(into.data()) % piece_size;
+        const bytes_view got = take(std::min(into.size(), piece_size - skew));
         if (got.empty()) throw damage(path_, "it ends too soon");
-        std::memcpy(into.data(), got.data(), got.size());
+        if (is_large) {
+            copy_past_caches(into.data(), got);
+        } else {
+            detail::copy_bytes(into.data(), got);
+        }
         into = into.subspan(got.size());
     }
+    await_copies_past_caches();
 }
 
 std::uint64_t checked_reader::finish() {

@@ -6,6 +6,9 @@
 
 namespace sideband::cr {
 
+/// In checksum_wide.cpp.
+void add_with_wide_vectors(void* state, const void* bytes, size_t size) noexcept;
+
 struct running_checksum::state {
     XXH3_state_t hash;
 };
@@ -21,6 +24,12 @@ running_checksum::running_checksum() : state_(std::make_unique<state>()) {
 running_checksum::~running_checksum() = default;
 
 void running_checksum::add(bytes_view bytes) noexcept {
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2")) {
+        add_with_wide_vectors(&state_->hash, bytes.data(), bytes.size());
+        return;
+    }
+#endif
     XXH3_64bits_update(&state_->hash, bytes.data(), bytes.size());
 }
 

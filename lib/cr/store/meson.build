@@ -1,2 +1,10 @@
 library_sources += files('catalogue.cpp', 'checked_file.cpp', 'layout.cpp', 'sections.cpp', 'store.cpp')
 store_header_user_sources = files('checksum.cpp', 'manifest_json.cpp')
+
+wide_checksum = static_library(
+  'wide_checksum',
+  'checksum_wide.cpp',
+  cpp_args: host_machine.cpu_family() == 'x86_64' ? ['-mavx2'] : [],
+  dependencies: xxhash_dep.partial_dependency(compile_args: true, includes: true),
+  override_options: ['unity=off'],
+)

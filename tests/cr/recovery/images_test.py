@@ -1,6 +1,7 @@
 """Whole-process images, with the real CRIU that $SIDEBAND_CRIU names. It needs root."""
 
 import hashlib
+import json
 import os
 import signal
 import sys
@@ -85,6 +86,22 @@ class Images(Recovering):
         outcome = self.restart().finish()
         self.assertEqual(outcome.lines, ["snapshot 1, 1 restarts"] * 2, outcome.err)
 
+    def test_requests_survive_an_image_and_fail_at_its_restart(self) -> None:
+        def outcomes(how: str) -> list[str]:
+            return [f"{each}: {how}" for each in ("modex", *["wait_for", "watch"] * 2)]
+
+        self.assert_lines(self.begin("-n2", PROGRAM, "pending").finish(), *outcomes("answered") * 2)
+        cut_off = outcomes("what it was waiting for did not survive the restart")
+        self.assert_lines(self.restart().finish(), *cut_off, *outcomes("answered"))
+
+    def test_the_log_follows_the_new_environment(self) -> None:
+        job = self.begin("-n2", PROGRAM, "unprotected")
+        self.ranks(2)
+        self.preempt(job)
+        self.let_go()
+        outcome = self.restart("--label", "-x", "SIDEBAND_LOG=debug").finish()
+        self.assert_fails(outcome, 0, r"\[1\] sideband oob ")
+
     def test_ranks_that_are_always_in_collectives(self) -> None:
         job = self.begin("-n3", PROGRAM, "meet")
         self.ranks(3)
@@ -97,7 +114,8 @@ class Images(Recovering):
         self.ranks(1)
         self.preempt(job)
         job = self.restart_and_wait()
-        restored = descendants(job.pid)[-1]
+        (restored,) = (row["pid"] for row in json.loads(self.tool("status", "--json").out))
+        self.assertEqual(restored, descendants(job.pid)[-1])
         self.assertEqual(self.tool("signal", "STOP").status, 0)
         wait_until(lambda: state_of(restored) == "T")
         self.assertEqual(self.tool("signal", "CONT").status, 0)

@@ -1,7 +1,7 @@
 recovery_scenario = executable('scenario', 'scenario.cpp', dependencies: sideband_dep)
 
 # The lab suite needs root.
-foreach topic, suite : {'images': 'lab', 'full_disk': 'lab', 'kills': 'cr', 'stored': 'cr'}
+foreach topic, suite : {'debugger': 'lab', 'images': 'lab', 'full_disk': 'lab', 'kills': 'cr', 'stored': 'cr'}
   test(
     'cr ' + topic.replace('_', ' '),
     python,

@@ -126,12 +126,16 @@ sb::task<> mix_unprotected(sb::node& self) {
 
 /// Every rank but the first finishes at once.
 sb::task<int> echo(sb::node& self) {
+    self.modex().put("card", "word");
+    co_await self.fence();
     if (self.rank() != 0) {
         fmt::print("rank {} finishes\n", self.rank());
         co_return 0;
     }
     announce(self);
     co_await await_go();
+    const sb::shared_bytes card = co_await self.modex().get(self.peer(self.size() - 1), "card");
+    if (card.text() != "word") co_return 1;
     std::string line;
     std::getline(std::cin, line);
     const char* const colour = std::getenv("COLOUR");  // NOLINT(concurrency-mt-unsafe)
@@ -150,6 +154,33 @@ sb::task<> ask_for_image(sb::node& self) {
     const sb::cr::report taken = co_await self.cr().checkpoint();
     co_await self.barrier();
     fmt::print("snapshot {}, {} restarts\n", taken.snapshot, restarts);
+}
+
+template <class Wait>
+sb::task<> tell_outcome(const char* called, Wait wait) {
+    const auto outcome = co_await sb::as_result(std::move(wait));
+    fmt::print("{}: {}\n", called, outcome ? "answered" : outcome.error().what());
+}
+
+/// The image is made while requests wait on the launcher. They are then made again, and answered.
+sb::task<> leave_requests_pending(sb::node& self) {
+    const sb::registry::segment shared = self.registry().segment("test");
+    for (const std::string key : {"early", "late"}) {
+        sb::registry::watch changes = co_await shared.watch(sb::registry::query());
+        sb::scope waits(self.loop());
+        waits.spawn(tell_outcome("wait_for", shared.wait_for("box", key)));
+        waits.spawn(tell_outcome("watch", changes.next()));
+        if (self.rank() == 0)
+            waits.spawn(tell_outcome("modex", self.modex().get(self.peer(1), key)));
+        co_await self.barrier();
+        if (key == "early") co_await self.cr().checkpoint();
+        co_await self.barrier();
+        co_await shared.put("box", key, 1);
+        self.modex().put(key, "word");
+        co_await self.fence();
+        co_await waits.join();
+        co_await self.barrier();
+    }
 }
 
 sb::task<> meet_for_ever(sb::node& self) {
@@ -218,6 +249,7 @@ int main(int /*count*/, char** arguments) {
         {"mix", mix},
         {"unprotected", mix_unprotected},
         {"ask", ask_for_image},
+        {"pending", leave_requests_pending},
         {"meet", meet_for_ever},
         {"thread", keep_a_thread},
         {"kinds", keep_all_kinds}};
