@@ -37,6 +37,7 @@ sodium_dep = dependency('libsodium', include_type: 'system')
 json_dep = dependency('nlohmann_json', include_type: 'system')
 xxhash_dep = dependency('libxxhash', version: '>=0.8', include_type: 'system')
 hwloc_dep = dependency('hwloc', version: '>=2', required: get_option('hwloc'), include_type: 'system')
+pmix_dep = dependency('pmix', version: '>=4.1', required: get_option('pmix'), include_type: 'system')
 
 # Loading libstdc++ takes a fifth of the time of a whole short job, so an optimised command carries
 # its own. libfmt would load it all the same, so our own code then uses fmt's headers alone.

@@ -66,6 +66,7 @@ SETTINGS = {"tcp": "tcp", "shm": "auto", "encrypted": "encrypted"}
 OPENMPI = f"{MPIRUN} --mca pml ob1 --mca btl_tcp_if_include lo"
 OPENMPI_SHM = f"{OPENMPI} --mca btl vader,self <openmpi> {TRIAL}"
 MPICH = f"UCX_NET_DEVICES=lo {HYDRA} <mpich> {TRIAL}"
+LOOPBACK_MPI = "UCX_NET_DEVICES=lo OMPI_MCA_pml=ob1 OMPI_MCA_btl=vader,self"
 SERVICE = "{pattern} {size} {window} {watches} {batches}"
 PRINT = "<plain> print {size} {window}"
 EXPECT = "<plain> expect {size} {window}"
@@ -159,6 +160,12 @@ CONTENDERS = [
     Contender("hydra", Role.PEER, ("wire_up",), HYDRA + " <pmi1> {ranks} {size}"),
     Contender("openmpi", Role.PEER, ("wire_up",), MPIRUN + " <pmix> {ranks} {size}"),
     Contender("floor", Role.FLOOR, ("wire_up",), f"{SPAWN} true"),
+    *(
+        Contender(name, role, (mpi,), f"env {LOOPBACK_MPI} {start} <{mpi}-start>")
+        for mpi, own_launcher in (("mpich", "hydra"), ("openmpi", "openmpi"))
+        for name, role, start in LAUNCHERS
+        if name in ("sideband", own_launcher)
+    ),
     *(Contender(name, role, ("launch",), f"{start} true") for name, role, start in LAUNCHERS),
     *(
         Contender(name, role, (pattern,), f"{start} {style[0]} {PRINT}", line=style[1])

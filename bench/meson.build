@@ -66,6 +66,11 @@ foreach name, known_as : {
         cpp_args: ['-DOMPI_SKIP_MPICXX', '-DMPICH_SKIP_MPICXX'],
         dependencies: [mpi, fmt_dep],
       ),
+      # With no argument it only starts and ends.
+      name + '-start': executable(f'bench-@name@-start', '../tests/pmi/mpi_scenario.cpp',
+        cpp_args: ['-DOMPI_SKIP_MPICXX', '-DMPICH_SKIP_MPICXX'],
+        dependencies: mpi,
+      ),
       known_as['launcher']: launcher,
     }
     versions += {name: mpi.version()}

@@ -12,7 +12,8 @@ MESSAGING = ("ping_pong", "busy_pair", "token_ring", "many_to_one", "all_to_all"
 COLLECTIVES = ("barrier", "broadcast", "allgather")
 REGISTRY = ("put", "get", "notify")
 IDLE = ("idle_cpu", "idle_memory")
-# The rest are timed as whole commands: these, "launch", "wire_up", "stdin" and "compile".
+# The rest are timed as whole commands: these, "launch", "wire_up", "mpich", "openmpi", "stdin"
+# and "compile".
 PRINTING = ("print", "label", "timestamp", "json", "files")
 
 
@@ -147,6 +148,8 @@ TARGETS = [
     ),
     Row("L1", "Start and reap 256 x true", launch(256), "ms", Goal(1.3), Goal(2), limit_seconds=8),
     Row("L2", "Start and reap 1 x true", launch(1), "ms", Goal(1), Goal(1.5), limit_seconds=3),
+    Row("M-mpich", "Start to exit, 4 ranks of MPICH", Workload("mpich", 4), "ms", Goal(1)),
+    Row("M-openmpi", "Start to exit, 4 ranks of Open MPI", Workload("openmpi", 4), "ms", Goal(1)),
     Row(
         "F1",
         "4 ranks print 512 MB of 80 B lines",

@@ -8,9 +8,15 @@
 
 #include "cr/launched_job.hpp"
 #include "launch/remote_daemon.hpp"
+#include "pmi/service.hpp"
 
 namespace sideband::launch {
 namespace {
+
+std::unique_ptr<host_service> add_later_layers(oob::rpc& over, const session& own) {
+    cr::serve_directory_checks(over);
+    return pmi::make_service(over, own);
+}
 
 task<> await_order_to_end(io::signal_stream& signals) {
     // Our standard error leads to the parent, which we may outlive.
@@ -20,7 +26,7 @@ task<> await_order_to_end(io::signal_stream& signals) {
 task<> serve_until_signalled(io::loop& loop, bootstrap orders) {
     static constexpr std::array watched{SIGTERM, SIGINT, SIGHUP, SIGPIPE};
     io::signal_stream signals(loop, watched);
-    task<> serving = serve_as_daemon(loop, std::move(orders), cr::serve_directory_checks);
+    task<> serving = serve_as_daemon(loop, std::move(orders), add_later_layers);
     co_await race(std::move(serving), await_order_to_end(signals));
 }
 

@@ -7,6 +7,8 @@
 #include "launch/daemon.hpp"
 #include "launch/head.hpp"
 #include "launch/owned_session.hpp"
+#include "pmi/coordinator.hpp"
+#include "pmi/service.hpp"
 
 // Apart from launcher.cpp, so that a program that only joins jobs links none of this.
 
@@ -28,8 +30,10 @@ public:
                     }),
           router_([this](name set) { return cluster_.collect_output(set); }),
           streams_(loop, router_),
-          daemon_({&rpc_, &streams_, session_.directory}),
+          mpi_service_(pmi::make_service(rpc_, session_)),
+          daemon_({&rpc_, &streams_, session_.directory, nullptr, mpi_service_.get()}),
           head_({&rpc_, &router_, &registry_, &cluster_}),
+          mpi_jobs_(head_),
           checkpoints_(rpc_, registry_,
                        [this](job_id id) { return cr::make_launched_job(head_, id, streams_); }) {
         iof::serve_hub(rpc_, router_, [this](name set) { return streams_.drain_sources(set); });
@@ -49,8 +53,10 @@ private:
     registry::server registry_;
     iof::router router_;
     iof::client streams_;
+    std::unique_ptr<launch::host_service> mpi_service_;
     launch::daemon daemon_;
     launch::head head_;
+    pmi::coordinator mpi_jobs_;
     cr::coordinator checkpoints_;
 };
 

@@ -50,6 +50,8 @@ store_header_users = static_library(
   override_options: ['unity=off'],
 )
 
+subdir('pmi')
+
 sideband_library = static_library(
   'sideband',
   library_sources,
@@ -57,6 +59,7 @@ sideband_library = static_library(
     header_users.extract_all_objects(recursive: false),
     store_header_users.extract_all_objects(recursive: false),
     wide_checksum.extract_all_objects(recursive: false),
+    pmi_library.extract_all_objects(recursive: false),
   ],
   include_directories: public_headers,
   cpp_args: lean_compile_args,

@@ -8,6 +8,7 @@ sideband_command = executable(
   'json.cpp',
   'main.cpp',
   'manual.cpp',
+  'mpiexec.cpp',
   'options.cpp',
   'options_checkpoint.cpp',
   'plan.cpp',
@@ -22,3 +23,12 @@ sideband_command = executable(
   install: true,
 )
 meson.override_find_program('sideband', sideband_command)
+
+# The command knows by its name when to read its words as mpiexec does.
+mpiexec_command = custom_target(
+  output: 'sideband-mpiexec',
+  command: [find_program('ln'), '-sf', 'sideband', '@OUTPUT@'],
+  depends: sideband_command,
+  build_by_default: true,
+)
+install_symlink('sideband-mpiexec', pointing_to: 'sideband', install_dir: get_option('bindir'))

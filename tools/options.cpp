@@ -13,6 +13,7 @@
 #include <sideband/core/text.hpp>
 #include <sideband/io/signals.hpp>
 
+#include "mpiexec.hpp"
 #include "option_values.hpp"
 #include "outline.hpp"
 
@@ -91,6 +92,11 @@ void add_host_options(CLI::App& run, run_options& chosen) {
               });
     add_value(run, "--per-host", "N", "The ranks for each host, whatever its slots",
               [&](text given) { chosen.spec.per_host = parse_count(given); });
+    add_value(run, "--ppn", "N", "The same, but more ranks than that go round the hosts again",
+              [&](text given) {
+                  chosen.spec.per_host = parse_count(given);
+                  chosen.goes_round = true;
+              });
     add_value(run, "--agent", "COMMAND", "Starts daemons, as COMMAND HOST WORDS (ssh, or srun)",
               [&](text given) { places.agent = parse_words(given); });
     places.daemon_program.clear();
@@ -123,6 +129,10 @@ void add_job_options(CLI::App& run, run_options& chosen) {
                                  : given == "numa" ? binding::numa
                                                    : binding::none;
               });
+    run.add_flag("--torch-env", spec.torch_environment, "Set the variables that torchrun would");
+    run.add_flag_callback(
+        "--no-mpi", [&spec] { spec.serves_mpi = false; },
+        "Leave each rank's MPI programs alone in a world of their own");
     run.add_flag("--keep-going", spec.keep_going, "Let the other ranks carry on when one fails");
     add_value(run, "--grace", "TIME", "The time between SIGTERM and SIGKILL (2s)",
               [&](text given) { spec.grace = text_form<duration>::parse(given); });
@@ -264,21 +274,42 @@ bool is_command(const CLI::App& app, text word) {
                 .empty();
 }
 
-/// Where our options end. The parser never sees what follows, so nothing of it can be altered.
-std::size_t end_of_options(const CLI::App& run, const std::vector<std::string>& words) {
-    std::size_t at = 1;
-    while (at < words.size() && words[at].size() > 1 && words[at][0] == '-' && words[at] != "--") {
-        const CLI::Option* known = run.get_option_no_throw(words[at]);
-        at += known != nullptr && known->get_items_expected_max() > 0 ? 2 : 1;
+void parse_words_for(CLI::App& app, std::vector<std::string> words) {
+    std::ranges::reverse(words);
+    app.parse(words);
+}
+
+/// One of several programs that `:` parts.
+void add_part(run_options& chosen, const command_part& part) {
+    CLI::App app;
+    run_options own;
+    own.defaults = chosen.defaults;
+    parse_words_for(add_run(app, own), part.own_options);
+    chosen.spec.programs.emplace_back(own.defaults).command = part.command;
+    chosen.program_hosts.push_back(own.places.hosts);
+    chosen.has_count = true;
+}
+
+void parse_run(CLI::App& app, run_options& chosen, const std::vector<command_part>& parts) {
+    std::vector<std::string> words{"run"};
+    for (const command_part& each : parts)
+        words.insert(words.end(), each.options.begin(), each.options.end());
+    parse_words_for(app, std::move(words));
+    if (parts[0].command.empty() == chosen.job_file.empty())
+        throw CLI::ValidationError("give either a program or --job FILE");
+    if (parts.size() > 1) {
+        for (const command_part& each : parts) add_part(chosen, each);
+    } else if (chosen.job_file.empty()) {
+        chosen.spec.programs.emplace_back(chosen.defaults).command = parts[0].command;
     }
-    return std::min(at, words.size());
 }
 
 }  // namespace
 
 parsed_command parse_command_line(std::span<char* const> arguments) {
     // Every host starts one, and setting up the parser takes longer than the rest of that.
-    if (arguments.size() == 2 && arguments[1] == std::string_view("daemon"))
+    if (arguments.size() == 2 && arguments[1] == std::string_view("daemon") &&
+        !is_mpiexec(arguments[0]))
         return daemon_options();
     CLI::App app("Starts parallel jobs, and looks into those that run.", "sideband");
     app.set_version_flag("--version", "sideband " SIDEBAND_VERSION);
@@ -288,7 +319,9 @@ parsed_command parse_command_line(std::span<char* const> arguments) {
                            problem.what());
     });
     std::vector<std::string> words(arguments.begin() + 1, arguments.end());
-    const bool is_run = !words.empty() && words[0] == "run";
+    const bool is_mpi_form =
+        is_mpiexec(arguments[0]) && words != std::vector<std::string>{"--version"};
+    const bool is_run = is_mpi_form || (!words.empty() && words[0] == "run");
     run_options run;
     tool_options tool;
     const CLI::App& run_command = add_run(app, run);
@@ -308,20 +341,15 @@ parsed_command parse_command_line(std::span<char* const> arguments) {
         add_completion(app);
     }
 
-    std::vector<std::string>& command = run.defaults.command;
-    if (is_run) {
-        const auto end =
-            words.begin() + static_cast<std::ptrdiff_t>(end_of_options(run_command, words));
-        command.assign(end != words.end() && *end == "--" ? end + 1 : end, words.end());
-        words.erase(end, words.end());
-    }
     try {
-        if (!words.empty() && !words[0].starts_with('-') && !is_command(app, words[0]))
+        if (is_mpi_form) {
+            parse_run(app, run, read_mpiexec_words(run_command, words));
+        } else if (is_run) {
+            parse_run(app, run, {read_run_words(run_command, std::span(words).subspan(1))});
+        } else if (!words.empty() && !words[0].starts_with('-') && !is_command(app, words[0])) {
             throw CLI::ValidationError(fmt::format("'{}' is not a command", words[0]));
-        std::ranges::reverse(words);
-        app.parse(words);
-        if (is_run && command.empty() == run.job_file.empty()) {
-            throw CLI::ValidationError("give either a program or --job FILE");
+        } else {
+            parse_words_for(app, std::move(words));
         }
     } catch (const CLI::ParseError& problem) {
         return app.exit(problem) == 0 ? 0 : usage_status;
@@ -332,7 +360,6 @@ parsed_command parse_command_line(std::span<char* const> arguments) {
     if (!is_run && app.got_subcommand("snapshots")) return snapshots;
     if (!is_run && app.got_subcommand("doctor")) return doctor;
     if (!is_run) return app.got_subcommand("registry") ? parsed_command(entries) : tool;
-    if (run.job_file.empty()) run.spec.programs.push_back(run.defaults);
     return run;
 }
 

@@ -30,6 +30,8 @@ struct run_options {
     bool has_count = false;
     launcher_options places;
     std::string hostfile;
+    std::vector<std::vector<host_entry>> program_hosts;  ///< Those that each `:` part names.
+    bool goes_round = false;                             ///< `per_host` is no limit.
     bool plaintext = false;
     iof::format style;
     std::string output_dir;

@@ -1,5 +1,6 @@
 #include "plan.hpp"
 
+#include <algorithm>
 #include <filesystem>
 
 #include <fmt/format.h>
@@ -8,6 +9,40 @@
 #include "json.hpp"
 
 namespace sideband::command {
+namespace {
+
+/// Hosts that only the first program names are the whole job's, as for Hydra. Otherwise each
+/// program runs on those that it names, or if it names none, on any.
+void place_programs(run_options& chosen) {
+    std::vector<host_entry>& hosts = chosen.places.hosts;
+    const auto index_of = [&](const host_entry& wanted) {
+        const auto found = std::ranges::find(hosts, wanted.name, &host_entry::name);
+        if (found != hosts.end()) return static_cast<int>(found - hosts.begin());
+        hosts.push_back(wanted);
+        return static_cast<int>(hosts.size()) - 1;
+    };
+    const auto& lists = chosen.program_hosts;
+    if (std::all_of(lists.begin() + 1, lists.end(), [](auto& each) { return each.empty(); })) {
+        if (!lists[0].empty()) hosts = lists[0];
+        return;
+    }
+    for (const auto& list : lists) std::ranges::for_each(list, index_of);
+    job_spec& spec = chosen.spec;
+    static_cast<void>(spec.checked_size());
+    for (std::size_t i = 0; i < lists.size(); ++i) {
+        const std::vector<host_entry> own = lists[i].empty() ? hosts : lists[i];
+        for (const int each : map_ranks(own, spec.programs[i].count, spec.map_by, spec.per_host))
+            spec.host_of.push_back(index_of(own[each]));
+    }
+}
+
+void go_round_hosts(job_spec& spec, std::size_t host_count) {
+    const int size = spec.checked_size();
+    for (int rank = 0; rank < size; ++rank)
+        spec.host_of.push_back(rank / spec.per_host % static_cast<int>(host_count));
+}
+
+}  // namespace
 
 void complete_plan(io::backend& backend, run_options& chosen) {
     const auto read = [&backend](const std::string& path) {
@@ -25,6 +60,7 @@ void complete_plan(io::backend& backend, run_options& chosen) {
         if (auto granted = allocation_from(backend.environment(), read))
             places.hosts = std::move(granted->hosts);
     }
+    if (!chosen.program_hosts.empty()) place_programs(chosen);
     if (places.daemon_program.empty()) {
         std::error_code unknown;
         const std::filesystem::path own = std::filesystem::read_symlink("/proc/self/exe", unknown);
@@ -36,6 +72,8 @@ void complete_plan(io::backend& backend, run_options& chosen) {
                                                  : count_slots(places.hosts, chosen.spec.per_host);
         chosen.has_count = true;
     }
+    if (chosen.goes_round && chosen.spec.host_of.empty())
+        go_round_hosts(chosen.spec, std::max<std::size_t>(places.hosts.size(), 1));
 }
 
 bool fills_hosts(const run_options& chosen) noexcept {
@@ -50,8 +88,9 @@ std::string describe_plan(io::backend& backend, run_options chosen) {
         if (each.slots == 0) each.slots = backend.host().cpu_count();
     }
     if (fills_hosts(chosen)) spec.programs.front().count = count_slots(hosts);
+    const int size = spec.checked_size();
     const std::vector<int> host_of =
-        map_ranks(hosts, spec.checked_size(), spec.map_by, spec.per_host);
+        spec.host_of.empty() ? map_ranks(hosts, size, spec.map_by, spec.per_host) : spec.host_of;
 
     std::string plan;
     std::size_t rank = 0;

@@ -303,6 +303,13 @@ private:
     scope helpers_;
 };
 
+void count_for_torch(run_options& chosen, int restarts) {
+    for (program& each : chosen.spec.programs) {
+        each.set_variable("TORCHELASTIC_RESTART_COUNT", std::to_string(restarts))
+            .set_variable("TORCHELASTIC_MAX_RESTARTS", std::to_string(chosen.max_restarts));
+    }
+}
+
 }  // namespace
 
 task<int> run(io::loop& loop, run_options chosen) {
@@ -322,11 +329,14 @@ task<int> run(io::loop& loop, run_options chosen) {
     if (!chosen.checkpoints.directory.empty()) record_options(loop.backend(), chosen);
     // Each try has a launcher of its own, in which the job has the same names.
     for (int restarts = 0;;) {
+        if (spec.torch_environment && chosen.max_restarts != 0) count_for_torch(chosen, restarts);
         supervisor job(loop, chosen);
         const int status = co_await job.run();
         const auto& hosts = job.accident();
         if (!hosts || ++restarts > chosen.max_restarts || !plan_retry(chosen, *hosts))
             co_return status;
+        if (chosen.places.hosts.size() < hosts->size() && !chosen.places.hosts.empty())
+            spec.host_of.clear();
         const std::string news = co_await describe_retry(loop, chosen, restarts);
         co_await print(loop, STDERR_FILENO, news);
     }

@@ -26,7 +26,7 @@ task<job> size_and_create(io::loop& loop, launcher& head, run_options& chosen) {
     // a refusal names a limit that is enough.
     if (!chosen.output_dir.empty()) {
         constexpr std::size_t spare = 32;
-        const std::size_t for_each_rank = chosen.places.hosts.size() > 1 ? 2 : 6;
+        const std::size_t for_each_rank = chosen.places.hosts.size() > 1 ? 2 : 7;
         loop.backend().host().reserve_descriptors(
             (for_each_rank * static_cast<std::size_t>(chosen.spec.checked_size())) + spare);
     }

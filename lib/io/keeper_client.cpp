@@ -1,5 +1,6 @@
 #include "keeper_client.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include <sys/wait.h>
@@ -15,35 +16,10 @@
 namespace sideband::io {
 namespace {
 
-constexpr std::array<int, 3> no_streams{-1, -1, -1};
-
-/// Sends what it can of `rest`, with those of `streams` that exist.
-status send_with_rights(int socket, bytes_view rest, std::array<int, 3> streams) noexcept {
-    iovec bytes{const_cast<std::byte*>(rest.data()), rest.size()};
-    msghdr message{};
-    message.msg_iov = &bytes;
-    message.msg_iovlen = 1;
-    rights_buffer rights;
-    const auto* const end = std::remove(streams.begin(), streams.end(), -1);
-    if (const auto size = static_cast<std::size_t>(end - streams.begin()) * sizeof(int)) {
-        message.msg_control = rights.bytes.data();
-        message.msg_controllen = CMSG_SPACE(size);
-        auto* const item = reinterpret_cast<cmsghdr*>(rights.bytes.data());
-        item->cmsg_len = CMSG_LEN(size);
-        item->cmsg_level = SOL_SOCKET;
-        item->cmsg_type = SCM_RIGHTS;
-        std::memcpy(CMSG_DATA(item), streams.data(), size);
-    }
-    return system_call([&] { return ::sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL); });
-}
-
 class keeper_client final : public keeper {
 public:
     keeper_client(loop& on, const keeper_setup& setup) {
-        std::array<int, 2> ends{};
-        checked_call("cannot make a socket pair", [&] {
-            return ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data());
-        });
+        const std::array<int, 2> ends = make_socket_pair();
         socket_ = descriptor(on.backend(), ends[0]);
         const scoped_descriptor theirs(ends[1]);
 
@@ -61,27 +37,27 @@ public:
 
     ~keeper_client() override {
         const order_heading quit;
-        if (!is_mid_order_)
-            send_with_rights(socket_.number(), std::as_bytes(std::span(&quit, 1)), no_streams);
+        if (!is_mid_order_) try_send(std::as_bytes(std::span(&quit, 1)), {});
         ::shutdown(socket_.number(), SHUT_RDWR);
         system_call([&] { return ::waitpid(process_, nullptr, 0); });
     }
 
     task<> spawn(child_id child, const child_spec& spec, std::array<int, 3> streams) override {
-        return give(order::spawn, pack(child, spec), streams);
+        return give(order::spawn, pack(child, spec),
+                    {streams[0], streams[1], streams[2], spec.channel});
     }
 
     task<> signal(std::vector<child_id> children, int number) override {
-        co_await give(order::signal, pack(children, number), no_streams);
+        co_await give(order::signal, pack(children, number));
         for (const std::uint64_t own = ++signals_ordered_; signals_sent_ < own && !is_lost_;)
             co_await heard_.wait();
     }
 
     task<> release(std::vector<child_id> children) override {
-        return give(order::release, pack(children), no_streams);
+        return give(order::release, pack(children));
     }
 
-    task<> disown(child_id child) override { return give(order::disown, pack(child), no_streams); }
+    task<> disown(child_id child) override { return give(order::disown, pack(child)); }
 
     task<std::vector<child_event>> events() override {
         for (;;) {
@@ -111,23 +87,27 @@ private:
 
     static error lost() { return {errc::peer_lost, "the process keeper was killed"}; }
 
-    task<> give(order what, buffer body, std::array<int, 3> streams) {
-        order_heading heading{.what = what, .size = static_cast<std::uint32_t>(body.size())};
-        for (std::size_t i = 0; i < streams.size(); ++i)
-            heading.has_stream[i] = streams[i] >= 0 ? 1 : 0;
+    status try_send(bytes_view rest, std::span<const int> enclosed) const noexcept {
+        return order_message(std::span<const bytes_view>(&rest, 1))
+            .send(socket_.number(), enclosed, MSG_DONTWAIT);
+    }
+
+    task<> give(order what, buffer body, child_descriptors enclosed = order_heading().enclosed) {
+        const order_heading heading{what, static_cast<std::uint32_t>(body.size()), enclosed};
         buffer whole(sizeof heading + body.size());
         std::memcpy(whole.data(), &heading, sizeof heading);
         detail::copy_bytes(whole.data() + sizeof heading, body);
 
         const mutex::guard turn = co_await orders_.lock();
-        co_await shield(send_all(whole.bytes(), streams));
+        co_await shield(send_all(whole.bytes(), enclosed));
     }
 
-    task<> send_all(bytes_view rest, std::array<int, 3> streams) {
-        for (; !rest.empty(); streams = no_streams) {
-            const status sent = co_await retry(socket_.number(), interest::write, [&] {
-                return send_with_rights(socket_.number(), rest, streams);
-            });
+    task<> send_all(bytes_view rest, child_descriptors enclosed) {
+        std::span<const int> unsent(enclosed.begin(),
+                                    std::remove(enclosed.begin(), enclosed.end(), -1));
+        for (; !rest.empty(); unsent = {}) {
+            const status sent = co_await retry(socket_.number(), interest::write,
+                                               [&] { return try_send(rest, unsent); });
             if (sent.error == EPIPE || sent.error == ECONNRESET) throw lost();
             if (sent.failed()) throw system_failure(sent.error, "cannot reach the process keeper");
             rest = rest.subspan(sent.value);

@@ -1,4 +1,3 @@
-#include <cstring>
 #include <filesystem>
 #include <unordered_map>
 #include <unordered_set>
@@ -63,22 +62,21 @@ private:
     /// Carries out one order. False at the end of the stream.
     bool obey() {
         order_heading heading;
-        iovec bytes{&heading, sizeof heading};
-        rights_buffer rights;
-        msghdr message{};
-        message.msg_iov = &bytes;
-        message.msg_iovlen = 1;
-        message.msg_control = rights.bytes.data();
-        message.msg_controllen = rights.bytes.size();
-        if (::recvmsg(to_owner, &message, MSG_WAITALL | MSG_CMSG_CLOEXEC) != sizeof heading)
-            return false;
+        const writable_bytes into = std::as_writable_bytes(std::span(&heading, 1));
+        child_descriptors received = heading.enclosed;
+        order_message message(std::span<const writable_bytes>(&into, 1));
+        if (message.receive(to_owner, received, MSG_WAITALL).value != sizeof heading) return false;
+        const int* next = received.data();
+        for (int& each : heading.enclosed) {
+            if (each >= 0) each = *next++;
+        }
         buffer body(std::size_t{heading.size});
         if (!body.empty() &&
             ::recv(to_owner, body.data(), body.size(), MSG_WAITALL) != heading.size)
             return false;
 
         switch (heading.what) {
-        case order::spawn: spawn(heading, message, body); break;
+        case order::spawn: spawn(heading.enclosed, body); break;
         case order::signal:
             std::apply([&](auto&& ids, int number) { signal(ids, number); },
                        unpack<std::vector<child_id>, int>(body));
@@ -91,16 +89,13 @@ private:
         return true;
     }
 
-    void spawn(const order_heading& heading, const msghdr& message, const buffer& body) {
-        std::array<int, 3> streams{-1, -1, -1};
-        const cmsghdr* const rights = CMSG_FIRSTHDR(&message);
-        for (std::size_t i = 0, taken = 0; i < streams.size() && rights != nullptr; ++i) {
-            if (heading.has_stream[i] == 0) continue;
-            std::memcpy(&streams[i], CMSG_DATA(rights) + (taken++ * sizeof(int)), sizeof(int));
+    void spawn(const child_descriptors& given, const buffer& body) {
+        auto [id, spec] = unpack<child_id, child_spec>(body);
+        spec.channel = given[3];
+        const child_event outcome = spawn_child(id, spec, {given[0], given[1], given[2]}, over_);
+        for (const int each : given) {
+            if (each >= 0) ::close(each);
         }
-        const auto [id, spec] = unpack<child_id, child_spec>(body);
-        const child_event outcome = spawn_child(id, spec, streams, over_);
-        for (const int each : streams) ::close(each);
         if (outcome.what == child_event::kind::started) {
             groups_[id] = outcome.value;
             running_[outcome.value] = id;

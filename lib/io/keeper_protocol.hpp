@@ -7,10 +7,11 @@
 #include <vector>
 
 #include <sys/resource.h>
-#include <sys/socket.h>
 
 #include <sideband/io/host.hpp>
 #include <sideband/io/keeper.hpp>
+
+#include "linux_rights.hpp"
 
 /// The keeper is a forked process at the far end of a socket pair. Each order is a `order_heading`,
 /// which carries any descriptors, and then a packed body. Back come raw `child_event`s.
@@ -27,15 +28,14 @@ enum class order : std::uint32_t {
 /// In an event in place of a child: an order to signal has been carried out.
 inline constexpr child_id signal_sent = ~child_id{0};
 
+/// A child's three streams and then its channel, each -1 if it has none.
+using child_descriptors = std::array<int, 4>;
+using order_message = rights_message<std::tuple_size_v<child_descriptors>>;
+
 struct order_heading {
     order what = order::quit;
     std::uint32_t size = 0;
-    std::array<std::uint32_t, 3> has_stream{};
-};
-
-/// Room for the descriptors of one order.
-struct alignas(cmsghdr) rights_buffer {
-    std::array<char, CMSG_SPACE(3 * sizeof(int))> bytes{};
+    child_descriptors enclosed{-1, -1, -1, -1};  ///< As the sender numbers them.
 };
 
 struct keeper_setup {

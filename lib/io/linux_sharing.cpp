@@ -1,53 +1,16 @@
 #include "linux_sharing.hpp"
 
 #include <cstdint>
-#include <cstring>
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "linux_calls.hpp"
+#include "linux_rights.hpp"
 
 namespace sideband::io {
 namespace {
-
-/// A message for `sendmsg` or `recvmsg` that has room for one descriptor.
-class parcel {
-public:
-    template <class Byte>
-    explicit parcel(std::span<const std::span<Byte>> spans) noexcept : vectors_(spans) {
-        header_.msg_iov = vectors_.data();
-        header_.msg_iovlen = vectors_.size();
-        header_.msg_control = control_.data();
-        header_.msg_controllen = CMSG_LEN(sizeof(int));
-    }
-    parcel(parcel&&) = delete;
-    ~parcel() = default;
-
-    msghdr* header() noexcept { return &header_; }
-
-    void enclose(int descriptor) noexcept {
-        cmsghdr* const rights = CMSG_FIRSTHDR(&header_);
-        rights->cmsg_len = CMSG_LEN(sizeof descriptor);
-        rights->cmsg_level = SOL_SOCKET;
-        rights->cmsg_type = SCM_RIGHTS;
-        std::memcpy(CMSG_DATA(rights), &descriptor, sizeof descriptor);
-    }
-
-    void take_out(int& descriptor) noexcept {
-        const cmsghdr* const rights = CMSG_FIRSTHDR(&header_);
-        if (rights != nullptr && rights->cmsg_type == SCM_RIGHTS)
-            std::memcpy(&descriptor, CMSG_DATA(rights), sizeof descriptor);
-    }
-
-private:
-    io_vectors vectors_;
-    msghdr header_{};
-    alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(int))> control_{};
-};
 
 std::size_t offset_in_page(const std::byte* place) noexcept {
     return reinterpret_cast<std::uintptr_t>(place) % static_cast<std::size_t>(::getpagesize());
@@ -95,18 +58,12 @@ void linux_sharing::release(writable_bytes part) noexcept {
 }
 
 status linux_sharing::send(int socket, std::span<const bytes_view> from, int descriptor) noexcept {
-    parcel sent(from);
-    sent.enclose(descriptor);
-    return system_call([&] { return ::sendmsg(socket, sent.header(), MSG_NOSIGNAL); });
+    return rights_message<1>(from).send(socket, {&descriptor, 1});
 }
 
 status linux_sharing::receive(int socket, std::span<const writable_bytes> into,
                               int& descriptor) noexcept {
-    parcel got(into);
-    const status read =
-        system_call([&] { return ::recvmsg(socket, got.header(), MSG_CMSG_CLOEXEC); });
-    if (!read.failed()) got.take_out(descriptor);
-    return read;
+    return rights_message<1>(into).receive(socket, std::span<int, 1>(&descriptor, 1));
 }
 
 }  // namespace sideband::io

@@ -56,6 +56,7 @@ int run_child(launch_plan& plan) {
     for (int i = 0; i < 3; ++i) {
         if (plan.streams[i] >= 0) ::dup2(plan.streams[i], i);
     }
+    if (plan.spec->channel >= 0) ::dup2(plan.spec->channel, channel_descriptor);
     if (!plan.spec->cpus.empty()) ::sched_setaffinity(0, sizeof plan.cpus, &plan.cpus);
     if (::chdir(plan.spec->directory.c_str()) != 0) {
         plan.outcome.what = child_event::kind::cannot_enter;

@@ -189,13 +189,7 @@ task<> cluster::prepare(prepare_ranks order) {
         ++place.ranks;
         site.ranks_on[place.daemon.value()].push_back(static_cast<int>(rank));
     }
-    const bool names_hosts = pool_.has_other_hosts();
-    for (const auto& [daemon, ranks] : site.ranks_on) {
-        site.daemons.insert(daemon);
-        const int host = site.host_of[static_cast<std::size_t>(ranks.front())];
-        tell(std::set{daemon},
-             assign_ranks{id, ranks, names_hosts ? pool_.at(host).host.name : ""});
-    }
+    assign(id, site);
     if (*site.daemons.rbegin() != 0) used_by_ = used_by_ ? any_job : id;
 
     const siting& placed = jobs_[id] = std::move(site);
@@ -205,6 +199,30 @@ task<> cluster::prepare(prepare_ranks order) {
     tell(id, tracked<end_ranks>{.order = {{id, any_rank}}});
     prepared.throw_if_failed();
     throw error(errc::unreachable, last_loss_);
+}
+
+void cluster::assign(job_id job, siting& site) {
+    const bool names_hosts = pool_.has_other_hosts();
+    const host_pool::record& first = pool_.at(site.host_of.front());
+    assign_ranks share{.job = job,
+                       .host_count = static_cast<int>(site.ranks_on.size()),
+                       .first_host = first.daemon == 0 ? first.machine : first.host.name};
+    for (const int host : site.host_of) {
+        const int daemon = pool_.at(host).daemon.value();
+        if (!site.daemons.insert(daemon).second) continue;
+        share.ranks = site.ranks_on.at(daemon);
+        if (names_hosts) share.host = pool_.at(host).host.name;
+        tell(std::set{daemon}, share);
+        ++share.host_number;
+    }
+}
+
+bool cluster::shares_machine(job_id job) {
+    const siting& site = jobs_.at(job);
+    std::set<std::string_view> machines;
+    for (const auto& [daemon, ranks] : site.ranks_on)
+        machines.insert(pool_.at(site.host_of[static_cast<std::size_t>(ranks.front())]).machine);
+    return machines.size() < site.ranks_on.size();
 }
 
 void cluster::release(job_id job) {
@@ -219,6 +237,7 @@ void cluster::on_ready(int daemon, report_ready report) {
     tree_->record_ready(daemon, std::move(report.own));
     host_pool::record& place = pool_.at(host_of_.at(daemon));
     place.state = host_stage::ready;
+    place.machine = std::move(report.machine);
     if (place.host.slots != 0) return;
     place.host.slots = std::max(report.cpus, 1);
     changed_.notify_all();

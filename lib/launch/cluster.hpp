@@ -43,6 +43,9 @@ public:
     task<> prepare(prepare_ranks order);
     [[nodiscard]] const siting& siting_of(job_id job) const { return jobs_.at(job); }
 
+    /// For `start_ranks`.
+    [[nodiscard]] bool shares_machine(job_id job);
+
     /// Nothing more will be said about the job.
     void release(job_id job);
 
@@ -97,6 +100,7 @@ private:
     void send(const std::set<int>& daemons, buffer packed, job_id audience, bool is_last = false);
     [[nodiscard]] std::set<int> daemons_of(name targets) const;
     [[nodiscard]] std::optional<int> daemon_of(name process);
+    void assign(job_id job, siting& site);
     void start_daemons(const std::set<int>& hosts);
     task<> learn_slots();
     void on_ready(int daemon, report_ready report);

@@ -98,7 +98,7 @@ void daemon::start(const start_ranks& request) {
     try {
         if (!keeper_) start_keeper();
         used_by_ = used_by_ ? any_job : id;
-        job->start(keeper_, request.image);
+        job->start(keeper_, request);
     } catch (const error& failure) {
         job->fail_to_start(failure);
     }

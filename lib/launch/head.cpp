@@ -152,7 +152,7 @@ task<job_facts> head::create(name client, create_job request) {
     parts_.output->begin_job(id);
     parts_.registry->begin_job(id, size);
 
-    const auto parent = client.job < first_tool_job ? std::optional(client) : std::nullopt;
+    const auto parent = client.job < first_tool_job ? std::optional(client) : request.on_behalf_of;
     task<> preparing = parts_.daemons->prepare({id, request.order, parent});
     co_await preparing;
     const auto job =

@@ -29,6 +29,7 @@ host_pool::host_pool(std::vector<host_entry> hosts, const std::string& own_name,
         if (!is_own_host(added.host, own_name)) continue;
         added.state = host_status::stage::ready;
         added.daemon = 0;
+        added.machine = own_name;
         if (added.host.slots == 0) added.host.slots = own_cpus;
     }
 }
@@ -47,6 +48,14 @@ std::set<int> host_pool::of_unknown_size() const {
 
 std::vector<int> host_pool::map(const job_spec& spec) const {
     const int size = spec.checked_size();
+    for (const int each : spec.host_of) {
+        if (each < 0 || each >= std::ssize(hosts_))
+            throw error(errc::invalid_argument, fmt::format("the launcher has no host {}", each));
+        if (hosts_[each].state == host_status::stage::lost)
+            throw error(errc::unreachable, fmt::format("{} has been lost", hosts_[each].host.name));
+    }
+    if (!spec.host_of.empty()) return spec.host_of;
+
     std::vector<host_entry> offered;
     std::vector<int> indices;
     const auto offer = [&](bool only_free_slots) {

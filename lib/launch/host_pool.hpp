@@ -18,6 +18,7 @@ public:
         host_status::stage state = host_status::stage::idle;
         std::optional<int> daemon;  ///< 0 for the head's own host.
         int ranks = 0;              ///< Of the jobs that have not finished.
+        std::string machine;        ///< What it calls itself, once it is ready.
     };
 
     /// Throws `invalid_argument` for a host that an agent could mistake for an option.

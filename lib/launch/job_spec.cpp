@@ -38,6 +38,8 @@ int job_spec::checked_size() const {
     }
     require(!input_rank || (*input_rank >= any_rank && *input_rank < size),
             fmt::format("input cannot go to rank {} of a job of {}", input_rank.value_or(0), size));
+    require(host_of.empty() || std::ssize(host_of) == size,
+            fmt::format("hosts are given for {} ranks of a job of {}", host_of.size(), size));
     require(per_host >= 0, "the count of ranks for each host cannot be negative");
     require(grace >= duration::zero(), "the grace cannot be negative");
     require(!timeout || *timeout > duration::zero(), "the timeout must be more than 0");

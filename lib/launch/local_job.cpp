@@ -1,56 +1,20 @@
 #include "local_job.hpp"
 
-#include <algorithm>
 #include <csignal>
-#include <set>
 
 #include <fmt/format.h>
 
-#include <sideband/core/text.hpp>
 #include <sideband/io/signals.hpp>
 #include <sideband/io/timers.hpp>
 #include <sideband/launch/session.hpp>
 
+#include "environment.hpp"
 #include "placement.hpp"
 
 namespace sideband::launch {
 namespace {
 
 using kind = rank_event::kind;
-
-void set_variable(std::vector<std::string>& environment,
-                  const std::pair<std::string, std::string>& variable) {
-    const std::string start = variable.first + '=';
-    std::erase_if(environment, [&](const std::string& each) { return each.starts_with(start); });
-    environment.push_back(start + variable.second);
-}
-
-/// The creator's variables on top of this daemon's, but for those that describe a host.
-std::vector<std::string> merge_environments(std::vector<std::string> own,
-                                            const std::vector<std::string>& creators) {
-    constexpr std::array<std::string_view, 8> about_host{
-        "HOSTNAME",      "SLURMD_NODENAME", "SLURM_NODEID", "SSH_CLIENT",
-        "SSH_AUTH_SOCK", "SSH_CONNECTION",  "SSH_TTY",      "XDG_RUNTIME_DIR"};
-    const auto name_of = [](std::string_view each) { return each.substr(0, each.find('=')); };
-    // srun tells each daemon what its own node has been granted.
-    const bool is_in_step = detail::find_variable(own, "SLURM_STEP_ID").has_value();
-    const auto is_about_host = [&](std::string_view variable) {
-        return std::ranges::find(about_host, variable) != about_host.end() ||
-               (is_in_step &&
-                (variable.ends_with("_ON_NODE") || variable.ends_with("_VISIBLE_DEVICES")));
-    };
-    std::vector<std::string> merged;
-    std::set<std::string_view> given;
-    for (const std::string& each : creators) {
-        if (is_about_host(name_of(each))) continue;
-        given.insert(name_of(each));
-        merged.push_back(each);
-    }
-    for (std::string& each : own) {
-        if (!given.contains(name_of(each))) merged.push_back(std::move(each));
-    }
-    return merged;
-}
 
 std::string system_message(int number) { return std::generic_category().message(number); }
 
@@ -71,9 +35,10 @@ local_job::local_job(const daemon_parts& parts, const assign_ranks& share, prepa
     const job_spec& spec = order_.spec;
     const auto count = share.ranks.size();
     io::host& host = loop().backend().host();
-    // Two streams and a control link for each rank, and both ends of its input until it starts.
+    // For each rank two streams, a control link and a service's channel, and both ends of its input
+    // until it starts.
     constexpr std::size_t spare = 16;
-    host.reserve_descriptors((count * (spec.input_rank == any_rank ? 4 : 3)) + spare);
+    host.reserve_descriptors((count * (spec.input_rank == any_rank ? 5 : 4)) + spare);
     if (spec.bind_to != binding::none) {
         cpu_groups_ = host.cpu_groups(spec.bind_to == binding::core ? io::cpu_group::core
                                                                     : io::cpu_group::numa);
@@ -81,13 +46,14 @@ local_job::local_job(const daemon_parts& parts, const assign_ranks& share, prepa
     if (parts.away != nullptr)
         order_.environment = merge_environments(loop().backend().environment(), order_.environment);
     const setting<bool>& plaintext = loop().settings().plaintext;
-    if (*plaintext) set_variable(order_.environment, {plaintext.variable(), plaintext.text()});
+    if (*plaintext) set_variable(order_.environment, plaintext.variable(), plaintext.text());
+    if (spec.torch_environment) set_torch_variables(order_.environment, share, job_size_);
 
     auto runs = spec.programs.begin();
     int first_rank = 0;
     for (const int rank : share.ranks) {
         while (rank >= first_rank + runs->count) first_rank += (runs++)->count;
-        ranks_.emplace(rank, rank_state{.runs = &*runs, .place = ranks_.size()});
+        ranks_.emplace(rank, rank_state{.runs = &*runs, .place = size()});
     }
     unstarted_ = running_ = writing_ = size();
 }
@@ -105,8 +71,13 @@ task<> local_job::open_input() {
     }
 }
 
-void local_job::start(std::shared_ptr<io::keeper> keeper, std::string image) {
-    image_ = std::move(image);
+void local_job::start(std::shared_ptr<io::keeper> keeper, const start_ranks& how) {
+    image_ = how.image;
+    // A process that has a socket to the outside cannot be imaged.
+    if (parts_->service != nullptr && order_.spec.serves_mpi && image_.empty()) {
+        service_ = parts_->service->open({id_, &order_, job_size_, size(), how.shares_machine},
+                                         order_.environment);
+    }
     keeper_ = std::move(keeper);
     may_begin_ = true;
     changed_.notify_all();
@@ -114,7 +85,8 @@ void local_job::start(std::shared_ptr<io::keeper> keeper, std::string image) {
 
 void local_job::fail_to_start(const error& cause) {
     cannot_start_ = cause;
-    start(nullptr);
+    may_begin_ = true;
+    changed_.notify_all();
 }
 
 task<> local_job::run() {
@@ -159,7 +131,11 @@ task<> local_job::spawn(int rank) {
     io::descriptor err;
     if (!spec.merge_stderr) err = co_await open_output(rank, iof::stream::err, spec.error_terminal);
 
-    const io::child_spec child = spec_for(rank);
+    std::vector<std::string> environment = order_.environment;
+    io::descriptor channel;
+    if (service_) channel = service_->attach(rank, at(rank).place, environment);
+    io::child_spec child = spec_for(rank, std::move(environment));
+    child.channel = channel.number();
     const std::array streams{at(rank).input.number(), out.number(), (err ? err : out).number()};
     const std::shared_ptr<io::keeper> keeper = keeper_;
     if (!keeper) throw ended_first();
@@ -187,20 +163,23 @@ std::string local_job::directory_of(const program& runs) const {
                                            : order_.directory + '/' + runs.directory;
 }
 
-io::child_spec local_job::spec_for(int rank) const {
-    const program& runs = *ranks_.at(rank).runs;
+io::child_spec local_job::spec_for(int rank, std::vector<std::string> environment) const {
+    const rank_state& state = ranks_.at(rank);
+    const program& runs = *state.runs;
     io::child_spec child{.command = runs.command,
-                         .environment = order_.environment,
+                         .environment = std::move(environment),
                          .directory = directory_of(runs),
                          .origin = order_.directory};
-    if (!runs.directory.empty()) set_variable(child.environment, {"PWD", child.directory});
-    for (const auto& each : runs.variables) set_variable(child.environment, each);
+    if (!runs.directory.empty()) set_variable(child.environment, "PWD", child.directory);
+    if (order_.spec.torch_environment) set_torch_variables(child.environment, rank, state.place);
+    for (const auto& [variable, value] : runs.variables)
+        set_variable(child.environment, variable, value);
     const placement place{{id_, rank}, job_size_, parts_->session, host_, image_};
-    for (const auto& each : place.variables()) {
-        set_variable(child.environment, each);
-        if (each.second.empty()) child.environment.pop_back();
+    for (const auto& [variable, value] : place.variables()) {
+        set_variable(child.environment, variable, value);
+        if (value.empty()) child.environment.pop_back();
     }
-    if (!cpu_groups_.empty()) child.cpus = cpu_groups_[ranks_.at(rank).place % cpu_groups_.size()];
+    if (!cpu_groups_.empty()) child.cpus = cpu_groups_[state.place % cpu_groups_.size()];
     return child;
 }
 

@@ -11,6 +11,7 @@
 #include <sideband/io/keeper.hpp>
 #include <sideband/iof/client.hpp>
 
+#include "job_service.hpp"
 #include "protocol.hpp"
 
 namespace sideband::launch {
@@ -34,6 +35,7 @@ struct daemon_parts {
     iof::client* streams;
     std::string session;
     outpost* away = nullptr;  ///< Null in the head's process.
+    host_service* service = nullptr;
 
     void reach(const milestone& point) const {
         if (away != nullptr) away->reach(point);
@@ -52,7 +54,7 @@ public:
     /// Once `start` has given it a keeper: until no process and no output is left.
     task<> run();
 
-    void start(std::shared_ptr<io::keeper> keeper, std::string image = {});
+    void start(std::shared_ptr<io::keeper> keeper, const start_ranks& how);
     void fail_to_start(const error& cause);
     task<> signal(int rank, int number);
 
@@ -68,8 +70,8 @@ public:
 private:
     struct rank_state {
         const program* runs = nullptr;
-        std::size_t place = 0;  ///< Among those of this host.
-        io::descriptor input;   ///< The child's end, until it starts.
+        int place = 0;         ///< Among those of this host.
+        io::descriptor input;  ///< The child's end, until it starts.
         std::optional<iof::route> input_route;
         std::vector<iof::route> outputs;
         bool is_doomed = false;
@@ -86,7 +88,7 @@ private:
     task<> kill_after_grace(int rank);
     task<> await_stragglers();
     task<> order(task<> given);
-    [[nodiscard]] io::child_spec spec_for(int rank) const;
+    [[nodiscard]] io::child_spec spec_for(int rank, std::vector<std::string> environment) const;
     [[nodiscard]] std::vector<io::child_id> children(int rank) const;
     [[nodiscard]] std::string directory_of(const program& runs) const;
     void report(int rank, rank_event::kind what, int value, const std::string& cause = {});
@@ -105,6 +107,7 @@ private:
     std::map<int, rank_state> ranks_;
     std::vector<std::vector<int>> cpu_groups_;
     std::shared_ptr<io::keeper> keeper_;  ///< Null before the start, and if it has been lost.
+    std::unique_ptr<job_service> service_;
     std::optional<error> cannot_start_;
     bool may_begin_ = false;
     bool has_spawned_all_ = false;

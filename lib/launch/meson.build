@@ -8,6 +8,7 @@ library_sources += files(
   'branch.cpp',
   'cluster.cpp',
   'daemon.cpp',
+  'environment.cpp',
   'head.cpp',
   'host_pool.cpp',
   'job.cpp',

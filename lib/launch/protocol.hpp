@@ -36,6 +36,7 @@ struct create_job {
 
     oob::lease::id_type lease = 0;
     job_order order;
+    std::optional<name> on_behalf_of;  ///< The rank that a daemon speaks for.
 };
 
 struct find_job {
@@ -183,6 +184,9 @@ struct assign_ranks {
     job_id job = 0;
     std::vector<int> ranks;  ///< In order.
     std::string host;        ///< As in `placement`.
+    int host_number = 0;     ///< Among the job's hosts, in order of their first ranks.
+    int host_count = 1;
+    std::string first_host;  ///< A name by which the others can reach it.
 };
 
 struct prepare_ranks {
@@ -199,6 +203,9 @@ struct start_ranks {
 
     job_id job = 0;
     std::string image;  ///< For their placements.
+
+    /// Two of the job's daemons have one host name, and so perhaps one /dev/shm.
+    bool shares_machine = false;
 };
 
 struct signal_ranks {
@@ -255,6 +262,7 @@ struct report_ready {
 
     contact own;
     int cpus = 0;
+    std::string machine;  ///< What its host calls itself.
 };
 
 /// One of its children has gone, or never came.

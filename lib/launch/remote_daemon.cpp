@@ -17,7 +17,7 @@ namespace {
 /// The parts of a daemon on another host than the head's.
 class remote_daemon final : outpost {
 public:
-    remote_daemon(io::loop& loop, const bootstrap& orders)
+    remote_daemon(io::loop& loop, const bootstrap& orders, daemon_extension extend)
         : session_(loop, orders.number, orders.secret_material.bytes()),
           endpoint_(loop, daemon_name(orders.number), session_.read_secret(loop),
                     session_.daemon().addresses),
@@ -28,9 +28,9 @@ public:
           attendance_(rpc_),
           collectives_(rpc_, head_name, session_.directory,
                        [this](const registry::collective_id& each) { reach(milestone_of(each)); }),
-          ranks_(std::in_place, daemon_parts{&rpc_, &streams_, session_.directory, this}) {}
-
-    oob::rpc& rpc() noexcept { return rpc_; }
+          service_(extend != nullptr ? extend(rpc_, session_) : nullptr),
+          ranks_(std::in_place,
+                 daemon_parts{&rpc_, &streams_, session_.directory, this, service_.get()}) {}
 
     task<> run() {
         const result<> served = co_await as_result(uplink_.run());
@@ -66,14 +66,14 @@ private:
     iof::client streams_;
     attendance_relay attendance_;
     registry::deputy collectives_;
+    std::unique_ptr<host_service> service_;
     std::optional<daemon> ranks_;
 };
 
 }  // namespace
 
-task<> serve_as_daemon(io::loop& loop, bootstrap orders, void (*serve_more)(oob::rpc&)) {
-    const auto self = std::make_unique<remote_daemon>(loop, orders);
-    if (serve_more != nullptr) serve_more(self->rpc());
+task<> serve_as_daemon(io::loop& loop, bootstrap orders, daemon_extension extend) {
+    const auto self = std::make_unique<remote_daemon>(loop, orders, extend);
     ::sodium_memzero(orders.secret_material.data(), orders.secret_material.size());
     co_await self->run();
 }

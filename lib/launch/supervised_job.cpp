@@ -93,13 +93,13 @@ void supervised_job::end_all(int signal) {
     changed_.notify_all();
 }
 
-void supervised_job::abort(std::string message, int status) {
+void supervised_job::abort(std::string message, int status, std::optional<int> blamed) {
     if (is_cleared()) return;
     // A failure that has yet to be judged came first. Ranks that die from here on are not to blame.
     if (const auto culprit = ledger_.culprit(false); culprit && !verdict_)
         verdict_ = ledger_.blame(*culprit);
     if (!verdict_ && !ledger_.has_ended())
-        verdict_ = {.status = status, .message = std::move(message)};
+        verdict_ = {.status = status, .message = std::move(message), .culprit = blamed};
     end_all(SIGTERM);
 }
 
@@ -109,7 +109,7 @@ task<> supervised_job::start() {
                                                         is_ending_ ? "ended" : "started"));
     }
     started_at_ = now();
-    parts_.daemons->tell(id_, start_ranks{id_, image_});
+    parts_.daemons->tell(id_, start_ranks{id_, image_, parts_.daemons->shares_machine(id_)});
     changed_.notify_all();
     while (!ledger_.has_launched()) co_await changed_.wait();
     if (const auto failure = ledger_.start_failure()) throw error(*failure);

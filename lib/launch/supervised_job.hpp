@@ -51,8 +51,9 @@ public:
     /// The daemon is told of each departure from now on, and of those so far.
     void add_follower(int daemon);
 
-    /// Ends it as a failure with no culprit, unless its result is already settled.
-    void abort(std::string message, int status = 128 + SIGTERM);
+    /// Ends it with that result, unless its result is already settled.
+    void abort(std::string message, int status = 128 + SIGTERM,
+               std::optional<int> blamed = std::nullopt);
 
     [[nodiscard]] job_facts facts() const noexcept { return {id_, ledger_.size()}; }
     [[nodiscard]] const job_spec& spec() const noexcept { return spec_; }

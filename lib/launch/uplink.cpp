@@ -53,8 +53,9 @@ uplink::uplink(oob::rpc& local, const session& own, const bootstrap& orders)
         note_held();
         return true;
     });
+    io::host& host = loop().backend().host();
     local.notify(head_name,
-                 report_ready{links.carrier().contact(), loop().backend().host().cpu_count()});
+                 report_ready{links.carrier().contact(), host.cpu_count(), host.host_name()});
 }
 
 task<> uplink::run() {

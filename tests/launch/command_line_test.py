@@ -51,10 +51,10 @@ class Programs(Case):
         self.write("where", "#!/bin/sh\npwd -P; echo $PWD", 0o755)
         self.assert_lines(self.launch("--wdir", "run", "./where"), *[str(self.runtime)] * 2)
 
-    def test_a_rank_inherits_no_blocked_signal_and_no_descriptor(self) -> None:
+    def test_a_rank_inherits_no_blocked_signal_and_no_descriptor_but_pmis(self) -> None:
         masks = self.launch("grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status")
         self.assert_lines(masks, "SigBlk:\t" + "0" * 16, "SigIgn:\t" + "0" * 16)
-        self.assert_lines(self.launch("ls", "/proc/self/fd"), "0", "1", "2", "3")
+        self.assert_lines(self.launch("ls", "/proc/self/fd"), "0", "1", "2", "3", "20")
 
     def test_a_rank_can_run_the_command_itself(self) -> None:
         outcome = self.launch("-n", "2", SIDEBAND, "run", "-n", "3", "printenv", "SIDEBAND_SIZE")

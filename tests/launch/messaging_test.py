@@ -43,7 +43,7 @@ class Messaging(Case):
         self.assert_lines(self.launch("-n", "3", *late, SCENARIO))
 
     def test_system_and_fork_during_traffic(self) -> None:
-        self.assert_lines(self.launch("-n", "2", SCENARIO, "forks"))
+        self.assert_lines(self.launch("-n", "2", "--no-mpi", SCENARIO, "forks"))
 
     def test_only_one_program_can_join_as_a_rank(self) -> None:
         outcome = self.launch(*shell('"$0" all_pairs && "$0" all_pairs'), SCENARIO)

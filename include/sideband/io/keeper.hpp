@@ -12,12 +12,16 @@ namespace sideband::io {
 /// The caller's own number for a child.
 using child_id = std::uint64_t;
 
+/// Above the descriptors that shell scripts choose for themselves.
+inline constexpr int channel_descriptor = 20;
+
 struct child_spec {
     std::vector<std::string> command;      ///< The program is looked up in the child's PATH.
     std::vector<std::string> environment;  ///< All of it.
     std::string directory;
     std::string origin;     ///< Where to look for a relative program that is not in `directory`.
     std::vector<int> cpus;  ///< If empty, any.
+    int channel = -1;       ///< Unless -1, one of ours that becomes its `channel_descriptor`.
 };
 
 struct child_event {

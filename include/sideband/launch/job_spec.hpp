@@ -67,8 +67,9 @@ public:
     [[nodiscard]] int checked_size() const;
 
     auto fields() {
-        return std::tie(programs, keep_going, grace, timeout, map_by, per_host, bind_to, input_rank,
-                        merge_stderr, output_terminal, error_terminal);
+        return std::tie(programs, keep_going, grace, timeout, map_by, per_host, host_of, bind_to,
+                        input_rank, merge_stderr, output_terminal, error_terminal, serves_mpi,
+                        torch_environment);
     }
 
     std::vector<program> programs;
@@ -86,6 +87,9 @@ public:
     mapping map_by = mapping::slot;
     int per_host = 0;
 
+    /// In place of those two, unless it is empty: each rank's index among the launcher's hosts.
+    std::vector<int> host_of;
+
     binding bind_to = binding::none;
 
     /// The rank whose standard input can be pushed to, or `any_rank`. Others read /dev/null.
@@ -97,6 +101,12 @@ public:
     /// With a size, ranks write to a terminal instead of a pipe.
     std::optional<io::terminal_size> output_terminal;
     std::optional<io::terminal_size> error_terminal;
+
+    /// Whether the MPI programs that ranks run form one world. Otherwise each is alone in its own.
+    bool serves_mpi = true;
+
+    /// Sets the variables that torchrun would.
+    bool torch_environment = false;
 };
 
 }  // namespace sideband

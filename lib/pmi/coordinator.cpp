@@ -1,0 +1,149 @@
+#include "coordinator.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include <sideband/io/timers.hpp>
+
+namespace sideband::pmi {
+namespace {
+
+/// How long the others have to end too, once a rank has left without finalizing.
+constexpr duration patience_after_desertion = std::chrono::seconds(1);
+
+void end_job(launch::supervised_job& job, int rank, int status, std::string_view cause) {
+    job.abort(fmt::format("rank {} on {} {}", rank, job.ledger().status_of(rank).host, cause),
+              status, status != 0 ? std::optional(rank) : std::nullopt);
+}
+
+}  // namespace
+
+coordinator::coordinator(launch::head& owner)
+    : head_(&owner), tasks_(owner.parts().rpc->carrier().loop()) {
+    oob::rpc& rpc = *owner.parts().rpc;
+    rpc.serve<fetch_layout>(
+        [this](name /*daemon*/, fetch_layout request) { return layout_of(request.job); });
+    rpc.serve<watch_jobs>(
+        [this](name /*daemon*/, watch_jobs request) { return list_after(request.known); });
+    rpc.serve<report_stage>([this](name /*daemon*/, report_stage report) { on_stage(report); });
+    rpc.serve<abort_job>([this](name /*daemon*/, const abort_job& request) {
+        end_job(*head_->find(request.who.job), request.who.rank, request.status, request.cause);
+    });
+    rpc.serve<join_meeting>(
+        [this](name daemon, join_meeting arrival) { on_arrival(daemon.rank, std::move(arrival)); });
+    rpc.serve<fetch_rank_data>([this, &rpc](name /*daemon*/, fetch_rank_data request) {
+        const int daemon = *daemons_of({request.owner}).begin();
+        return rpc.call(launch::daemon_name(daemon), give_rank_data{request.owner});
+    });
+}
+
+coordinator::~coordinator() { head_->parts().rpc->stop_serving(); }
+
+coordinator::job_pointer coordinator::enlist(job_id id) {
+    job_pointer job = head_->find(id);
+    if (job->is_finished()) throw error(errc::not_found, fmt::format("job {} has finished", id));
+    if (jobs_.try_emplace(id).second) {
+        tasks_.spawn(follow(job));
+        ++edition_;
+        listed_.notify_all();
+    }
+    return job;
+}
+
+task<> coordinator::follow(job_pointer job) {
+    const job_id id = job->facts().id;
+    scope checks(head_->parts().rpc->carrier().loop());
+    for (std::size_t seen = 0; !job->is_finished();) {
+        const job_record& record = jobs_.at(id);
+        const std::vector<rank_event>& events = job->ledger().events();
+        for (; record.is_bound && !job->spec().keep_going && seen < events.size(); ++seen) {
+            const rank_event& each = events[seen];
+            if (each.what == rank_event::kind::exited && !record.finalized.contains(each.rank))
+                checks.spawn(check_exit(job, each.rank));
+        }
+        co_await job->changed().wait();
+    }
+    std::erase_if(meetings_, [id](const auto& each) {
+        return std::ranges::count(each.first.members, id, &name::job) != 0;
+    });
+    jobs_.erase(id);
+    ++edition_;
+    listed_.notify_all();
+}
+
+/// Success is no failure to the job, but the other ranks would wait for this one for ever.
+task<> coordinator::check_exit(job_pointer job, int rank) {
+    co_await sleep_for(patience_after_desertion);
+    if (job->ledger().has_ended() || job->ledger().at(rank).excused) co_return;
+    if (!jobs_.at(job->facts().id).finalized.contains(rank))
+        end_job(*job, rank, 1, "exited without calling MPI_Finalize");
+}
+
+task<job_layout> coordinator::layout_of(job_id id) {
+    const std::vector<host_status> hosts = co_await cluster().hosts(false);
+    const job_pointer job = enlist(id);
+    const launch::cluster::siting& site = cluster().siting_of(id);
+    std::map<int, int> daemon_by_first_rank;
+    for (const auto& [daemon, ranks] : site.ranks_on) daemon_by_first_rank[ranks.front()] = daemon;
+
+    job_layout made{.node_of = std::vector<int>(site.host_of.size())};
+    for (const auto& [first, daemon] : daemon_by_first_rank) {
+        for (const int rank : site.ranks_on.at(daemon))
+            made.node_of[rank] = static_cast<int>(made.nodes.size());
+        made.nodes.push_back({daemon, hosts[site.host_of[first]].host.name});
+    }
+    for (const program& each : job->spec().programs) made.counts.push_back(each.count);
+    std::int64_t slots = 0;
+    for (const host_status& each : hosts) slots += each.host.slots;
+    made.universe_size =
+        static_cast<int>(std::clamp<std::int64_t>(slots, job->facts().size, max_job_size));
+    co_return made;
+}
+
+task<job_list> coordinator::list_after(std::uint64_t known) {
+    while (edition_ <= known) co_await listed_.wait();
+    job_list made{edition_};
+    for (const auto& [id, record] : jobs_) made.jobs.push_back(id);
+    co_return made;
+}
+
+void coordinator::on_stage(report_stage report) {
+    const job_pointer job = enlist(report.who.job);
+    job_record& record = jobs_.at(report.who.job);
+    if (report.has_finalized) {
+        record.finalized.insert(report.who.rank);
+        return;
+    }
+    record.finalized.erase(report.who.rank);
+    if (!std::exchange(record.is_bound, true)) job->changed().notify_all();
+}
+
+void coordinator::on_arrival(int daemon, join_meeting arrival) {
+    auto found = meetings_.find(arrival.at);
+    if (found == meetings_.end())
+        found = meetings_.emplace(arrival.at, open_meeting{daemons_of(arrival.at.members)}).first;
+    open_meeting& open = found->second;
+    open.arrivals[daemon] = std::move(arrival.bytes);
+    if (open.arrivals.size() < open.daemons.size()) return;
+    close_meeting outcome{std::move(arrival.at)};
+    for (const auto& [from, bytes] : open.arrivals) outcome.bytes += bytes;
+    cluster().tell(open.daemons, outcome);
+    meetings_.erase(found);
+}
+
+/// Throws `not_found` unless each set has a rank.
+std::set<int> coordinator::daemons_of(const std::vector<name>& sets) {
+    std::set<int> found;
+    for (const name set : sets) {
+        if (set.rank < any_rank || set.rank >= enlist(set.job)->facts().size)
+            throw error(errc::not_found, fmt::format("there is no {}", set));
+        for (const auto& [daemon, ranks] : cluster().siting_of(set.job).ranks_on) {
+            if (set.rank == any_rank || std::ranges::binary_search(ranks, set.rank))
+                found.insert(daemon);
+        }
+    }
+    return found;
+}
+
+}  // namespace sideband::pmi
