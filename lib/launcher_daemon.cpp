@@ -18,6 +18,13 @@ std::unique_ptr<host_service> add_later_layers(oob::rpc& over, const session& ow
     return pmi::make_service(over, own);
 }
 
+/// They say which backend to use, so this waits on the one that is never refused.
+bootstrap await_orders() {
+    const std::unique_ptr<io::backend> backend = io::make_linux_backend();
+    backend->open(backend_choice::epoll);
+    return read_bootstrap(*backend, STDIN_FILENO);
+}
+
 task<> await_order_to_end(io::signal_stream& signals) {
     // Our standard error leads to the parent, which we may outlive.
     for (int number = SIGPIPE; number == SIGPIPE;) number = co_await signals.next();
@@ -33,8 +40,8 @@ task<> serve_until_signalled(io::loop& loop, bootstrap orders) {
 }  // namespace
 
 void run_daemon() {
+    bootstrap orders = await_orders();
     std::unique_ptr<io::backend> backend = io::make_linux_backend();
-    bootstrap orders = read_bootstrap(*backend, STDIN_FILENO);
     settings chosen;
     for (const auto& [setting, text] : orders.rules.settings) chosen.set(setting, text);
     // This host knows its own interfaces and directories best.

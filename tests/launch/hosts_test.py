@@ -6,7 +6,17 @@ import socket
 import unittest
 from pathlib import Path
 
-from harness import SCENARIO, SIDEBAND, SLEEPER, Case, Reader, parent_of, shell, wait_until
+from harness import (
+    SCENARIO,
+    SIDEBAND,
+    SLEEPER,
+    Case,
+    Reader,
+    parent_of,
+    shell,
+    state_of,
+    wait_until,
+)
 from harness import are_gone
 from stand_in import OnHosts
 
@@ -90,6 +100,20 @@ class Placement(OnHosts):
 
 
 class Tree(OnHosts):
+    def test_a_daemon_waits_for_orders_that_come_late(self) -> None:
+        script = """
+mkfifo "$here/late"
+exec 3<&0
+{ until test -e "$here/go"; do sleep 0.02; done; exec cat <&3; } >"$here/late" &
+exec <"$here/late" 3<&-"""
+        self.before("a", script)
+        job = self.start("-H", "a", "echo", "started")
+        daemon = self.daemon("a")
+        wait_until(lambda: "sideband" in Path(f"/proc/{daemon}/comm").read_text())
+        wait_until(lambda: state_of(daemon) == "S")
+        self.write("go", "")
+        self.assert_lines(job.finish(), "started")
+
     def test_the_head_starts_and_hears_only_its_children(self) -> None:
         def sockets(pid: int) -> int:
             links = [os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir()]
