@@ -25,7 +25,8 @@ void block_queue::unmapper::operator()(std::byte* start) const noexcept { ::munm
 block_queue::block_queue(int file, interest direction, std::uint64_t size, bool may_use_ring,
                          std::string attempt)
     : file_(file), direction_(direction), size_(size), attempt_(std::move(attempt)) {
-    const std::size_t room = whole_sectors(std::clamp<std::uint64_t>(size, 1, depth * block_size));
+    const std::size_t room =
+        whole_sectors(std::clamp<std::uint64_t>(size, 1, buffers() * block_size));
     void* const start =
         ::mmap(nullptr, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED) throw system_failure(errno, attempt_);
@@ -55,7 +56,7 @@ void block_queue::start(std::uint64_t block) {
 }
 
 writable_bytes block_queue::memory_of(std::uint64_t block) const noexcept {
-    return {memory_.get() + (block % depth * block_size),
+    return {memory_.get() + (block % buffers() * block_size),
             std::min<std::uint64_t>(block_size, size_ - (block * block_size))};
 }
 

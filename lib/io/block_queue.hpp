@@ -15,7 +15,7 @@
 namespace sideband::io {
 
 /// Moves a file's numbered blocks through a ring of its own, several at a time and past the page
-/// cache if the file system allows. Block `n` shares its memory with block `n + depth`. With no
+/// cache if the file system allows. Block `n` may share its memory with block `n + depth`. With no
 /// ring, each block is moved as it is started.
 ///
 /// Going through these few buffers costs a copy that overlaps the disk's work, and in return the
@@ -52,6 +52,12 @@ private:
         std::size_t size;
         void operator()(std::byte* start) const noexcept;
     };
+
+    /// A virtual disk fills memory up to three times more slowly while it is in the cache of a
+    /// distant core. So reads go round more buffers than that holds.
+    [[nodiscard]] std::size_t buffers() const noexcept {
+        return direction_ == interest::read ? 4 * depth : depth;
+    }
 
     [[nodiscard]] writable_bytes memory_of(std::uint64_t block) const noexcept;
     void submit(transfer& next);
