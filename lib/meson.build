@@ -1,13 +1,11 @@
 library_sources = files(
   'launcher.cpp',
-  'launcher_cr.cpp',
-  'launcher_daemon.cpp',
-  'launcher_head.cpp',
   'launcher_tool.cpp',
   'node.cpp',
-  'node_cr.cpp',
   'node_registry.cpp',
 )
+# What only a launcher needs of checkpoints, or a rank that calls `cr()`, and all that refers to it.
+checkpoint_sources = files('launcher_cr.cpp', 'launcher_daemon.cpp', 'launcher_head.cpp', 'node_cr.cpp')
 foreach layer : ['core', 'io', 'oob', 'registry', 'iof', 'launch', 'launch/hosts', 'launch/rendezvous']
   subdir(layer)
 endforeach
@@ -50,6 +48,15 @@ store_header_users = static_library(
   override_options: ['unity=off'],
 )
 
+# Built apart, or a unity build would put them in objects that every rank links.
+checkpoint_library = static_library(
+  'checkpoints',
+  checkpoint_sources,
+  include_directories: public_headers,
+  cpp_args: lean_compile_args,
+  dependencies: [fmt_dep, liburing_dep, sodium_dep],
+)
+
 subdir('pmi')
 
 sideband_library = static_library(
@@ -58,6 +65,7 @@ sideband_library = static_library(
   objects: [
     header_users.extract_all_objects(recursive: false),
     store_header_users.extract_all_objects(recursive: false),
+    checkpoint_library.extract_all_objects(recursive: false),
     wide_checksum.extract_all_objects(recursive: false),
     pmi_library.extract_all_objects(recursive: false),
   ],

@@ -1,4 +1,5 @@
-library_sources += files('catalogue.cpp', 'checked_file.cpp', 'layout.cpp', 'sections.cpp', 'store.cpp')
+library_sources += files('checked_file.cpp', 'sections.cpp')
+checkpoint_sources += files('catalogue.cpp', 'layout.cpp', 'store.cpp')
 store_header_user_sources = files('checksum.cpp', 'manifest_json.cpp')
 
 wide_checksum = static_library(
