@@ -12,6 +12,7 @@ endforeach
 subdir('cr')
 subdir('cr/image')
 subdir('cr/store')
+subdir('threads')
 
 public_headers = include_directories('../include')
 threads_dep = dependency('threads').partial_dependency(link_args: true)
@@ -57,12 +58,24 @@ checkpoint_library = static_library(
   dependencies: [fmt_dep, liburing_dep, sodium_dep],
 )
 
+# The same, and not as one file, since every rank links the background loop.
+embedding = static_library(
+  'embedding',
+  'io/stepped_loop.cpp',
+  threads_sources,
+  include_directories: public_headers,
+  cpp_args: lean_compile_args,
+  dependencies: [fmt_dep, sodium_dep],
+  override_options: ['unity=off'],
+)
+
 subdir('pmi')
 
 sideband_library = static_library(
   'sideband',
   library_sources,
   objects: [
+    embedding.extract_all_objects(recursive: false),
     header_users.extract_all_objects(recursive: false),
     store_header_users.extract_all_objects(recursive: false),
     checkpoint_library.extract_all_objects(recursive: false),

@@ -1,14 +1,14 @@
-#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
-#include <thread>
+#include <optional>
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "halted_threads.hpp"
 #include "linux_imaging.hpp"
 
 namespace sideband::io {
@@ -16,31 +16,11 @@ namespace {
 
 constexpr auto cannot_image = "cannot make an image";
 
-bool has_other_threads() {
-    return std::ranges::any_of(std::filesystem::directory_iterator("/proc/self/task"),
-                               [](const auto& each) {
-                                   if (each.path().filename() == std::to_string(::gettid()))
-                                       return false;
-                                   try {
-                                       return !read_whole(each.path() / "comm").starts_with("iou-");
-                                   } catch (const error&) {
-                                       return false;
-                                   }
-                               });
-}
-
-void require_to_be_alone() {
-    const auto refusal = [](const char* what) {
-        return error(errc::not_supported,
-                     std::string(cannot_image) + " of a process that has " + what);
-    };
-    // A thread that has been joined may still be listed for a moment.
-    for (int tries = 0; has_other_threads(); ++tries) {
-        if (tries == 100) throw refusal("more than one thread");
-        std::this_thread::sleep_for(std::chrono::milliseconds(2));
-    }
+void refuse_children() {
     siginfo_t any{};
-    if (::waitid(P_ALL, 0, &any, WEXITED | WNOHANG | WNOWAIT) == 0) throw refusal("children");
+    if (::waitid(P_ALL, 0, &any, WEXITED | WNOHANG | WNOWAIT) == 0)
+        throw error(errc::not_supported,
+                    std::string(cannot_image) + " of a process that has children");
 }
 
 struct shared_range {
@@ -165,7 +145,8 @@ void become_twin(const std::vector<shared_range>& ranges, const std::function<vo
 
 std::unique_ptr<twin> linux_imaging::make_twin(const std::string& scratch_directory,
                                                const std::function<void()>& let_go) {
-    require_to_be_alone();
+    refuse_children();
+    std::optional<halted_threads> others(std::in_place);
     const std::vector<shared_range> ranges = find_shared_ranges(scratch_directory);
     std::array<int, 2> ends{};
     checked_call(cannot_image, [&] { return ::pipe2(ends.data(), O_CLOEXEC); });
@@ -173,7 +154,7 @@ std::unique_ptr<twin> linux_imaging::make_twin(const std::string& scratch_direct
     scoped_descriptor to_original(ends[1]);
 
     const all_signals_blocked no_handlers;
-    const pid_t id = checked_call(cannot_image, [] { return ::fork(); });
+    const pid_t id = checked_call(cannot_image, [] { return ::_Fork(); });
     if (id == 0) {
         ::close(from_twin.release());
         sockets_->set_holding_copies(true);
@@ -181,8 +162,10 @@ std::unique_ptr<twin> linux_imaging::make_twin(const std::string& scratch_direct
         sockets_->set_holding_copies(false);
         await_restoration();
         take_over_surroundings();
+        others->revive();
         return nullptr;
     }
+    others.reset();
     auto made = std::make_unique<forked_twin>(id);
     ::close(to_original.release());
     const std::string complaint = read_rest(from_twin.get(), cannot_image);

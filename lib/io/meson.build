@@ -5,6 +5,7 @@ library_sources += files(
   'epoll_waiter.cpp',
   'errand.cpp',
   'file.cpp',
+  'halted_threads.cpp',
   'keeper_client.cpp',
   'keeper_process.cpp',
   'linux_backend.cpp',

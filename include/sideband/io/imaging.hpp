@@ -32,8 +32,9 @@ public:
     /// streams.
     ///
     /// This returns once more in each process that is restored from the image: with null, and with
-    /// the standard streams and the environment of its stand-in. Throws `not_supported` if the
-    /// process has threads or children, which a twin would lack.
+    /// the standard streams and the environment of its stand-in. Other threads are halted for the
+    /// fork, and made again there. Throws `not_supported` if one cannot be, or if the process has
+    /// children.
     virtual std::unique_ptr<twin> make_twin(const std::string& scratch_directory,
                                             const std::function<void()>& let_go) = 0;
 

@@ -1,5 +1,4 @@
 library_sources += files(
-  '../../io/background_loop.cpp',
   'adoption.cpp',
   'all_gather.cpp',
   'foreign_rank.cpp',

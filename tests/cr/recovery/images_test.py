@@ -150,10 +150,10 @@ class Images(Recovering):
         self.let_go()
         self.assert_fails(self.restart().finish(), 7, "from snapshot 1, not 2: .*pages-")
 
-    def test_threads_are_refused_and_the_job_runs_on(self) -> None:
+    def test_a_thread_that_takes_no_signal_is_refused_and_the_job_runs_on(self) -> None:
         job = self.begin(PROGRAM, "thread")
         self.ranks(1)
-        self.assert_fails(self.tool("checkpoint"), 1, "rank 0.*more than one thread")
+        self.assert_fails(self.tool("checkpoint"), 1, "rank 0.*thread .* blocks")
         self.let_go()
         self.assert_lines(job.finish())
 

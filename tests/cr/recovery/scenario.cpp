@@ -2,6 +2,7 @@
 
 #include <array>
 #include <chrono>
+#include <csignal>
 #include <cstdint>
 #include <cstdlib>
 #include <filesystem>
@@ -192,6 +193,10 @@ sb::task<> meet_for_ever(sb::node& self) {
 }
 
 sb::task<> keep_a_thread(sb::node& self) {
+    // The thread inherits this, and so cannot be halted.
+    sigset_t all;
+    ::sigfillset(&all);
+    ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
     std::promise<void> ending;
     const auto other = std::async(std::launch::async, [&] { ending.get_future().wait(); });
     announce(self);
