@@ -149,8 +149,8 @@ class Checkpoint(CheckpointCase):
     def test_timing(self) -> None:
         job = self.begin("objects", 2)
         phases = ["entry", "drain", "suspend", "write", "resume", "total"]
-        for manner in [], ["--barriers"]:
-            table = self.checkpoint(job, "--timing", "--rank", "1", *manner).out
+        for manner in "", "--barriers":
+            table = self.checkpoint(job, "--timing", "--rank", "1", *manner.split()).out
             rows = [line.split() for line in table.splitlines()]
             titles = ["snapshot", "PHASE", *phases, "RANK", *phases]
             self.assertEqual([row[0] for row in rows], titles)
@@ -159,15 +159,15 @@ class Checkpoint(CheckpointCase):
             for whole, own in zip(rows[2:8], rows[9:]):
                 self.assertLessEqual(float(own[1]), float(whole[1]))
                 # With no barrier, a rank may have written before the last has suspended.
-                self.assertTrue(float(own[1]) > 0 or (own[0], manner) == ("write", []), own)
+                self.assertTrue(float(own[1]) > 0 or (own[0], manner) == ("write", ""), own)
         self.assert_fails(self.ask(job, "--timing", "--rank", "2"), 2, "has no rank 2")
         self.stop(job)
 
     def test_only_barriers_keep_a_rank_from_writing_before_all_have_suspended(self) -> None:
         job = self.begin("hooks", 2)
-        for manner in [], ["--timing", "--barriers"]:
+        for manner in "", "--timing --barriers":
             order = self.write("wait-after-quiesce", "")
-            tool = self.spawn(SIDEBAND, "checkpoint", *manner)
+            tool = self.spawn(SIDEBAND, "checkpoint", *manner.split())
             job.out.until("after-quiesce prepare")
             if manner:
                 self.assertFalse(any(self.directory.glob("ck/.*/rank-0")))

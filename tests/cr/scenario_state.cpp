@@ -233,7 +233,8 @@ sb::task<> standstill(sb::node& self) {
         taken = std::get<0>(both);
     }
     expect(*taken >= limit + lingering);
-    for (const int at_resumption = ticks; ticks == at_resumption;) co_await sb::sleep_for(1ms);
+    const int at_resumption = ticks;
+    while (ticks == at_resumption) co_await sb::sleep_for(1ms);
 }
 
 /// All ask together, at steps 1 and 2 of 3.

@@ -1,13 +1,12 @@
 #include "checksum.hpp"
 
+#include "checksum_wide.hpp"
+
 // One more shared library would add to the start-up time of every rank.
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 namespace sideband::cr {
-
-/// In checksum_wide.cpp.
-void add_with_wide_vectors(void* state, const void* bytes, size_t size) noexcept;
 
 struct running_checksum::state {
     XXH3_state_t hash;

@@ -13,7 +13,7 @@ CRIU = os.environ.get("SIDEBAND_CRIU", "")
 
 
 class Debugger(Recovering):
-    def debug(self, pid: int) -> Process:
+    def attach(self, pid: int) -> Process:
         """Lets the rank go, and leaves it again at a breakpoint."""
         orders = ["break exit", "signal SIGCONT", "detach"]
         words = [word for order in orders for word in ("-ex", order)]
@@ -34,7 +34,7 @@ class Debugger(Recovering):
         job = self.restart("--wait-for-debugger")
         pids = [int(pid) for pid in re.findall(r"pid (\d+)", job.err.until("lets them go"))]
         self.assertEqual(len(pids), 2)
-        for debugger in [self.debug(pid) for pid in pids]:
+        for debugger in [self.attach(pid) for pid in pids]:
             self.assertRegex(debugger.finish().out, r"Breakpoint 1(\.\d+)?, .*exit")
         outcome = job.finish()
         self.assertEqual((outcome.status, sorted(before + outcome.lines)), (0, expected))
