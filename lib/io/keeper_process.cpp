@@ -92,7 +92,8 @@ private:
     void spawn(const child_descriptors& given, const buffer& body) {
         auto [id, spec] = unpack<child_id, child_spec>(body);
         spec.channel = given[3];
-        const child_event outcome = spawn_child(id, spec, {given[0], given[1], given[2]}, over_);
+        const child_event outcome =
+            spawn_child(id, spec, {given[0], given[1], given[2]}, over_, search_);
         for (const int each : given) {
             if (each >= 0) ::close(each);
         }
@@ -122,6 +123,7 @@ private:
 
     void release(const std::vector<child_id>& children) {
         signal(children, SIGKILL);
+        search_ = {};
         for (const child_id id : children) {
             groups_.erase(id);
             lingering_.erase(id);
@@ -163,6 +165,7 @@ private:
     static constexpr pid_t no_group = 0x7fff'ffff;
 
     custody over_;
+    path_search search_;
     std::unordered_set<child_id> disowned_;
     std::unordered_map<child_id, pid_t> groups_;  ///< Of those not yet released.
     std::unordered_map<pid_t, child_id> running_;

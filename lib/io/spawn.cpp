@@ -44,7 +44,7 @@ struct launch_plan {
     custody over;
     std::vector<char*> arguments;
     std::vector<char*> environment;
-    std::vector<std::string> places;
+    path_search* search;
     cpu_set_t cpus{};
     child_event outcome;  ///< Written by a child that fails; it shares our memory until it execs.
 };
@@ -66,11 +66,14 @@ int run_child(launch_plan& plan) {
     const sigset_t none = signal_set({});
     ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
     int cause = ENOENT;
-    for (const std::string& place : plan.places) {
+    path_search& search = *plan.search;
+    for (std::size_t left = search.places.size(); left != 0; --left) {
+        const std::string& place = search.places[search.found];
         ::execve(place.c_str(), plan.arguments.data(), plan.environment.data());
         // A directory on the PATH that we may not search does not make the program exist.
         const int met = errno;
         if (met != ENOENT && met != ENOTDIR && ::access(place.c_str(), F_OK) == 0) cause = met;
+        search.found = (search.found + 1) % search.places.size();
     }
     plan.outcome.what = child_event::kind::cannot_execute;
     plan.outcome.value = cause;
@@ -90,13 +93,16 @@ pid_t parent_of(const std::filesystem::path& process) {
 }  // namespace
 
 child_event spawn_child(child_id id, const child_spec& spec, std::array<int, 3> streams,
-                        custody over) {
+                        custody over, path_search& last) {
+    std::vector<std::string> places = places_for_program(spec);
+    if (places != last.places || spec.directory != last.directory)
+        last = {std::move(places), spec.directory};
     launch_plan plan{.spec = &spec,
                      .streams = streams,
                      .over = over,
                      .arguments = pointers_to(spec.command),
                      .environment = pointers_to(spec.environment),
-                     .places = places_for_program(spec),
+                     .search = &last,
                      .outcome = {.child = id}};
     for (const int cpu : spec.cpus) CPU_SET(cpu, &plan.cpus);
 

@@ -51,6 +51,14 @@ class Programs(Case):
         self.write("where", "#!/bin/sh\npwd -P; echo $PWD", 0o755)
         self.assert_lines(self.launch("--wdir", "run", "./where"), *[str(self.runtime)] * 2)
 
+    def test_each_program_is_the_first_of_its_name_on_the_path(self) -> None:
+        for path in "early/both", "late/both", "late/one":
+            self.write(path, f"#!/bin/sh\necho {path}\n", 0o755)
+        programs = [{"command": [name], "count": 2} for name in ("one", "both")]
+        job = self.write("job.json", json.dumps({"programs": programs}))
+        outcome = self.launch("-x", "PATH=early:late", "--job", job)
+        self.assert_lines(outcome, *["late/one", "early/both"] * 2)
+
     def test_a_rank_inherits_no_blocked_signal_and_no_descriptor_but_pmis(self) -> None:
         masks = self.launch("grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status")
         self.assert_lines(masks, "SigBlk:\t" + "0" * 16, "SigIgn:\t" + "0" * 16)
