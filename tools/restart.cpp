@@ -16,6 +16,8 @@ void record_options(io::backend& backend, run_options& chosen) {
     notes["max_restarts"] = text_form<int>::print(chosen.max_restarts);
     notes["keep_going"] = text_form<bool>::print(chosen.spec.keep_going);
     notes["merge_stderr"] = text_form<bool>::print(chosen.spec.merge_stderr);
+    if (chosen.spec.torch_environment) notes["torch_env"] = "true";
+    if (!chosen.spec.serves_mpi) notes["no_mpi"] = "true";
     const auto absolute = [&](const std::string& path) {
         return path.starts_with('/') ? path : backend.host().current_directory() + '/' + path;
     };
@@ -56,6 +58,8 @@ task<> recall_options(io::loop& loop, run_options& chosen) {
             chosen.spec.keep_going = text_form<bool>::parse(text);
         if (note == "merge_stderr" && is_open("--merge-stderr"))
             chosen.spec.merge_stderr = text_form<bool>::parse(text);
+        if (note == "torch_env") chosen.spec.torch_environment = true;
+        if (note == "no_mpi") chosen.spec.serves_mpi = false;
         if (note == "output_dir" && is_open("--output-dir")) chosen.output_dir = text;
         std::error_code gone;
         if (note == "output_is_of" && is_open("--output-dir") &&

@@ -3,7 +3,7 @@
 import socket
 import unittest
 
-from harness import BUILD, SIDEBAND, Case, Outcome, Word, shell
+from harness import BUILD, SIDEBAND, Case, Outcome, Word, shell, wait_until
 from stand_in import OnHosts
 
 MPIEXEC = BUILD / "tools/sideband-mpiexec"
@@ -67,6 +67,15 @@ class Spellings(Case):
             "": "give either a program",
         }.items():
             self.assert_fails(self.mpiexec(*line.split()), 2, cause)
+
+    def test_a_restart_keeps_them(self) -> None:
+        script = shell('echo $RANK ${PMI_FD-none}; exec "$0" 64 2000000000')
+        saving = "--checkpoint-dir", "ck", "--checkpoint-every", "50ms"
+        job = self.start(*saving, "--torch-env", "--no-mpi", *script, BUILD / "examples/heat")
+        wait_until(lambda: list(self.directory.glob("ck/snapshot-*[0-9]/manifest.json")))
+        job.terminate()
+        self.assertEqual(job.finish().status, 75)
+        self.assertEqual(self.spawn(SIDEBAND, "restart", "ck").out.line(), "0 none")
 
 
 class OnSeveralHosts(OnHosts):

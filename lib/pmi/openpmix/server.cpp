@@ -77,7 +77,7 @@ private:
     static void on_data(pmix_status_t outcome, char* data, std::size_t size, void* context) {
         const std::unique_ptr<std::shared_ptr<data_request>> lent(
             static_cast<std::shared_ptr<data_request>*>(context));
-        const std::shared_ptr<data_request> request = *lent;
+        const std::shared_ptr<data_request>& request = *lent;
         request->outcome = outcome;
         request->bytes.assign(data, data + size);
         inbox::post(request->stem,
