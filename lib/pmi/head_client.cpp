@@ -54,10 +54,11 @@ void head_client::fail(name rank, std::string cause, int status) {
     rpc_->notify(head_name, abort_job{rank, status, std::move(cause)});
 }
 
-void head_client::abort(name rank, int code) {
+task<> head_client::abort(name rank, int code) {
     // An exit status has eight bits, and a failure must not come out as success.
     const int status = code != 0 && (code & 0xff) == 0 ? 1 : code & 0xff;
-    fail(rank, fmt::format("called MPI_Abort with code {}", code), status);
+    const abort_job request{rank, status, fmt::format("called MPI_Abort with code {}", code)};
+    return rpc_->call(head_name, request);
 }
 
 task<> head_client::publish(std::string key, listing entry) {

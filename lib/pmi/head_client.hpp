@@ -45,15 +45,15 @@ public:
     /// Gives the bytes of all the members' daemons, once each has come.
     task<std::string> meet(meeting at, std::string bytes);
 
-    // These three reach the head before the news of the rank's end.
+    // These two reach the head before the news of the rank's end.
 
     void report(name rank, bool has_finalized);
 
     /// Ends the rank's job. `cause` follows "rank 3 on a".
     void fail(name rank, std::string cause, int status = 1);
 
-    /// The same for a call of MPI_Abort.
-    void abort(name rank, int code);
+    /// For MPI_Abort. It ends once the head knows, so that no rank is blamed for what follows.
+    task<> abort(name rank, int code);
 
     /// Fails with `conflict` if the name is taken.
     task<> publish(std::string key, listing entry);

@@ -96,7 +96,8 @@ task<std::string> pmi1_server::answer(name rank, const pmi1_request& request) {
         co_return "finalize_ack rc=0";
     }
     if (command == "abort") {
-        head_->abort(rank, request.fields.has("exitcode") ? request.fields.number("exitcode") : 1);
+        const int code = request.fields.has("exitcode") ? request.fields.number("exitcode") : 1;
+        co_await head_->abort(rank, code);
         co_return "";
     }
 

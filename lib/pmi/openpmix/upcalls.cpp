@@ -107,8 +107,6 @@ task<> note_stage(head_client& head, name rank, bool has_finalized) {
     co_return head.report(rank, has_finalized);
 }
 
-task<> note_abort(head_client& head, name rank, int code) { co_return head.abort(rank, code); }
-
 /// Of a whole job, the library wants only to be told of it.
 task<std::string> fetch_data(const daemon_side& side, name owner) {
     co_await side.server->admit(owner.job);
@@ -156,7 +154,7 @@ pmix_status_t on_abort(const pmix_proc_t* client, void* /*object*/, int code,
                        const char* /*message*/, pmix_proc_t* /*targets*/, std::size_t /*count*/,
                        pmix_op_cbfunc_t done, void* context) {
     return post(*client, [=, rank = name_of(*client)](const daemon_side& side) {
-        return answer(note_abort(*side.head, rank, code), done, context);
+        return answer(side.head->abort(rank, code), done, context);
     });
 }
 
