@@ -61,4 +61,5 @@ if meson.can_run_host_binaries()
     install: true,
     install_dir: get_option('mandir') / 'man1',
   )
+  install_symlink('sideband-mpiexec.1', pointing_to: 'sideband.1', install_dir: get_option('mandir') / 'man1')
 endif

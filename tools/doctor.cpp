@@ -11,6 +11,7 @@
 
 #include <sideband/cr/criu.hpp>
 #include <sideband/oob/allowed_interfaces.hpp>
+#include <sideband/pmi/support.hpp>
 #include <sideband/sideband.hpp>
 
 #include "commands.hpp"
@@ -90,6 +91,15 @@ finding examine_binding(io::host& host) {
     }
 }
 
+finding examine_open_mpi() {
+    try {
+        return {"Open MPI", verdict::ok, "through " + pmi::pmix_version()};
+    } catch (const error& failure) {
+        return {"Open MPI", verdict::lacking, failure.what(),
+                "Only Open MPI programs need OpenPMIx: install 4.1 or later on every host."};
+    }
+}
+
 task<finding> examine_criu(io::loop& loop) {
     const std::string criu = cr::chosen_criu(loop);
     const result<> works =
@@ -133,6 +143,8 @@ task<int> doctor(io::loop& loop, doctor_options chosen) {
     all.push_back(co_await examine_launch(loop));
     all.push_back(examine_interfaces(loop));
     all.push_back(examine_binding(loop.backend().host()));
+    all.push_back({"MPICH", verdict::ok, "through PMI-1, which is built in"});
+    all.push_back(examine_open_mpi());
     all.push_back(co_await examine_criu(loop));
     const std::string report = chosen.as_json ? findings_as_json(all) : findings_table(all);
     co_await print(loop, STDOUT_FILENO, report);

@@ -21,9 +21,16 @@ sideband \- start parallel jobs, and look into those that run
 .br
 .B sideband
 \fICOMMAND\fR [\fIOPTIONS\fR]
+.br
+.B sideband\-mpiexec
+[\fIOPTIONS\fR] \fIPROGRAM\fR [\fIARGUMENTS\fR] [\fB:\fR ...]
 .SH DESCRIPTION
 Starts the ranks of a job on one host or many, carries their standard streams,
 and checkpoints and restarts them.
+MPICH and Open MPI programs run unmodified.
+\fBsideband\-mpiexec\fR is \fBsideband run\fR with a colon between programs,
+and both take the usual options of mpiexec too, such as \fB\-np\fR.
+.PP
 Defaults are in parentheses.
 A \fITIME\fR is a number of seconds, or has a unit, as in 250ms or 5min.
 Every command takes \fB\-\-help\fR.

@@ -85,6 +85,10 @@ class Installed(Case):
             run("c++", "-std=c++20", OUTSIDE / "outside.cpp", "-o", output, *shlex.split(flags))
             self.assert_works(package, is_shared=package == "sideband")
 
+    def test_mpiexec(self) -> None:
+        outcome = self.spawn("sideband-mpiexec", "-np", "2", "echo", "a", ":", "echo", "b").finish()
+        self.assert_lines(outcome, "a", "a", "b")
+
     def test_meson(self) -> None:
         run("meson", "setup", self.directory / "build", cwd=OUTSIDE, **self.search)
         run("ninja", cwd=self.directory / "build")

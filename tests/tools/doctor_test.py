@@ -6,7 +6,9 @@ import resource
 import unittest
 from typing import Any
 
-from harness import SIDEBAND, Case
+from harness import BUILD, SIDEBAND, Case, Word
+
+SANDBOX = BUILD / "tests/embedding/sandbox"
 
 Findings = dict[str, dict[str, str]]
 
@@ -16,8 +18,8 @@ class Doctor(Case):
         super().setUp()
         self.environment["SIDEBAND_CRIU"] = str(self.directory / "criu")
 
-    def examine(self, **options: Any) -> Findings:
-        outcome = self.tool("doctor", "--json", **options)
+    def examine(self, *wrapper: Word, **options: Any) -> Findings:
+        outcome = self.spawn(*wrapper, SIDEBAND, "doctor", "--json", **options).finish()
         self.assertEqual(outcome.err, "")
         findings = {each["topic"]: each for each in json.loads(outcome.out)}
         for each in findings.values():
@@ -36,6 +38,7 @@ class Doctor(Case):
         findings = self.examine()
         self.assert_found(findings["launch"], "ok", "a trial job ran")
         self.assertEqual(findings["binding"]["state"] == "ok", bool(os.environ["HAS_HWLOC"]))
+        self.assertEqual(findings["Open MPI"]["state"] == "ok", bool(os.environ["HAS_PMIX"]))
         table = self.tool("doctor").out
         for topic, each in findings.items():
             self.assertRegex(table, f"(?m)^{topic} +{each['state']} ")
@@ -47,6 +50,13 @@ class Doctor(Case):
         findings = self.under(resource.RLIMIT_MEMLOCK, 0)
         self.assert_found(findings["backend"], "ok", "^epoll on Linux")
         self.assert_found(findings["locked memory"], "ok", "epoll needs none")
+
+    def test_a_refused_ring(self) -> None:
+        self.environment["SIDEBAND_BACKEND"] = "auto"
+        for like, pattern in ("docker", "not permitted.*seccomp"), ("old", "implemented.*kernel"):
+            findings = self.examine(SANDBOX, like)
+            self.assert_found(findings["backend"], "lacking", f"(?s)^epoll .*{pattern}")
+            self.assertEqual(findings["launch"]["state"], "ok")
 
     def test_little_locked_memory(self) -> None:
         self.environment["SIDEBAND_BACKEND"] = "auto"
