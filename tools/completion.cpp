@@ -1,66 +1,87 @@
 #include <algorithm>
 #include <cctype>
 #include <iostream>
+#include <map>
 #include <span>
 
 #include <fmt/format.h>
 
 #include <sideband/core/text.hpp>
 
+#include "mpiexec.hpp"
 #include "outline.hpp"
 
 namespace sideband::command {
 namespace {
 
-/// Where some whole words lead.
-struct cursor {
-    const CLI::App* command = nullptr;
-    const CLI::Option* awaited = nullptr;  ///< The option whose value comes next.
-    bool is_past_options = false;
-};
+bool is_word_break(std::string_view word) { return word == "=" || word == ":"; }
 
-cursor follow(const CLI::App& app, std::span<const std::string> words) {
-    cursor at{.command = &app};
-    for (const std::string& word : words) {
-        const std::vector<const CLI::App*> commands = visible_commands(*at.command);
-        const auto named = std::ranges::find(commands, word, &CLI::App::get_name);
-        if (at.awaited != nullptr) {
-            // Bash makes three words of --name=value.
-            if (word != "=") at.awaited = nullptr;
-        } else if (word.starts_with('-') && word != "--") {
-            const CLI::Option* option = at.command->get_option_no_throw(word);
-            if (option != nullptr && takes_value(*option)) at.awaited = option;
-        } else if (named != commands.end()) {
-            at.command = *named;
-        } else if (word == "--" || at.command->get_name() == "run") {
-            at.is_past_options = true;
-            break;
-        }
+/// Bash makes three words of --name=value, and of host:4.
+std::vector<std::string> rejoin(std::span<const std::string> pieces) {
+    std::vector<std::string> words;
+    for (std::size_t at = 0; at < pieces.size(); ++at) {
+        if (at == 0 || !(is_word_break(pieces[at]) || is_word_break(pieces[at - 1])))
+            words.emplace_back();
+        words.back() += pieces[at];
     }
-    return at;
+    return words;
 }
 
-std::string offers(const CLI::App& app, std::span<const std::string> words) {
-    const cursor at = follow(app, words.first(words.size() - 1));
-    std::string lines;
-    const auto offer = [&](std::string_view word, std::string_view meaning) {
-        if (word.starts_with(words.back())) lines += fmt::format("{}\t{}\n", word, meaning);
-    };
-    if (at.is_past_options) return lines;
-    if (at.awaited != nullptr) {
+bool is_past_options(const CLI::App& command, std::span<const std::string> words) {
+    if (std::ranges::find(words, "--") != words.end()) return true;
+    try {
+        return command.get_name() == "run" && !read_run_words(command, words).command.empty();
+    } catch (const CLI::ParseError&) {
+        return false;  // The last option still lacks its value.
+    }
+}
+
+/// What may follow `words`, each with its meaning, given that it starts as `begun` does.
+std::map<std::string, std::string> candidates(const CLI::App& command,
+                                              std::span<const std::string> words,
+                                              const std::string& begun) {
+    const std::vector<const CLI::App*> commands = visible_commands(command);
+    for (const CLI::App* each : commands) {
+        if (!words.empty() && words[0] == each->get_name())
+            return candidates(*each, words.subspan(1), begun);
+    }
+    std::map<std::string, std::string> found;
+    if (is_past_options(command, words)) return found;
+
+    const std::string stem = begun.substr(0, begun.find('=') + 1);
+    std::string name = words.empty() ? "" : words.back();
+    if (stem.starts_with("--")) name = stem.substr(0, stem.size() - 1);
+    const CLI::Option* awaited =
+        name.starts_with('-') ? command.get_option_no_throw(name) : nullptr;
+    if (awaited != nullptr && takes_value(*awaited)) {
         // In a type such as RANK|all|none, capitals stand for a value, and the rest are choices.
-        const std::string type = at.awaited->get_type_name();
+        const std::string type = awaited->get_type_name();
         for (const std::string_view each : detail::split(type, '|')) {
-            if (std::islower(static_cast<unsigned char>(each[0])) != 0) offer(each, "");
+            if (std::islower(static_cast<unsigned char>(each[0])) != 0)
+                found.emplace(stem + std::string(each), "");
         }
-    } else if (words.back().starts_with('-')) {
-        for (const CLI::Option* option : visible_options(*at.command)) {
+    } else if (begun.starts_with('-')) {
+        for (const CLI::Option* option : visible_options(command)) {
             for (const std::string& each : spellings(*option))
-                offer(each, option->get_description());
+                found.emplace(each, option->get_description());
         }
     } else {
-        for (const CLI::App* each : visible_commands(*at.command))
-            offer(each->get_name(), each->get_description());
+        for (const CLI::App* each : commands)
+            found.emplace(each->get_name(), each->get_description());
+    }
+    return found;
+}
+
+std::string offers(const CLI::App& app, std::span<const std::string> pieces) {
+    const std::vector<std::string> words = rejoin(pieces);
+    const std::string& begun = words.back();
+    // The shell replaces only its own last piece.
+    const std::size_t kept =
+        begun.size() - (is_word_break(pieces.back()) ? 0 : pieces.back().size());
+    std::string lines;
+    for (const auto& [word, meaning] :
+         candidates(app, std::span(words).first(words.size() - 1), begun)) {
+        if (word.starts_with(begun)) lines += fmt::format("{}\t{}\n", word.substr(kept), meaning);
     }
     return lines;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -24,25 +25,27 @@ using verdict = finding::verdict;
 /// For each check that waits on another program.
 constexpr duration check_time_limit = std::chrono::seconds(30);
 
-std::string advice_on_ring(std::error_code refusal) {
+std::string_view way_to_ring(std::error_code refusal) {
     if (refusal == std::errc::operation_not_permitted) {
-        return "Everything works on epoll. For io_uring, set the sysctl kernel.io_uring_disabled "
-               "to 0, and allow the io_uring calls in a container's seccomp profile.";
+        return "set the sysctl kernel.io_uring_disabled to 0, and allow the io_uring calls in a "
+               "container's seccomp profile";
     }
-    if (refusal == std::errc::not_enough_memory)
-        return "Everything works on epoll. For io_uring, raise the limit on locked memory.";
-    return "Everything works on epoll. For io_uring, use a recent kernel that is built with it.";
+    if (refusal == std::errc::not_enough_memory) return "raise the limit on locked memory";
+    return "use a recent kernel that is built with it";
 }
 
-finding examine_backend(io::backend& backend) {
+finding examine_backend(io::backend& backend, bool insists_on_ring) {
     utsname system{};
     ::uname(&system);
     const std::string in_use = fmt::format("{} on Linux {}", backend.name(), system.release);
     const std::error_code refusal = backend.ring_refusal();
     if (!refusal) return {"backend", verdict::ok, in_use};
-    return {"backend", verdict::lacking,
+    return {"backend", insists_on_ring ? verdict::broken : verdict::lacking,
             fmt::format("{}, since io_uring was refused: {}", in_use, refusal.message()),
-            advice_on_ring(refusal)};
+            fmt::format("{}. For io_uring, {}.",
+                        insists_on_ring ? "Unset SIDEBAND_BACKEND, to allow epoll"
+                                        : "Everything works on epoll",
+                        way_to_ring(refusal))};
 }
 
 task<> run_trial_job(io::loop& loop) {
@@ -96,7 +99,8 @@ finding examine_open_mpi() {
         return {"Open MPI", verdict::ok, "through " + pmi::pmix_version()};
     } catch (const error& failure) {
         return {"Open MPI", verdict::lacking, failure.what(),
-                "Only Open MPI programs need OpenPMIx: install 4.1 or later on every host."};
+                "Only Open MPI programs need OpenPMIx: install 4.1 or later on every host, "
+                "and build Sideband with -Dpmix=enabled."};
     }
 }
 
@@ -135,11 +139,9 @@ std::string findings_as_json(const std::vector<finding>& all) {
     return list.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + '\n';
 }
 
-}  // namespace
-
-task<int> doctor(io::loop& loop, doctor_options chosen) {
+task<int> examine_host(io::loop& loop, doctor_options chosen, bool insists_on_ring) {
     std::vector<finding> all = examine_limits(loop.backend());
-    all.insert(all.begin(), examine_backend(loop.backend()));
+    all.insert(all.begin(), examine_backend(loop.backend(), insists_on_ring));
     all.push_back(co_await examine_launch(loop));
     all.push_back(examine_interfaces(loop));
     all.push_back(examine_binding(loop.backend().host()));
@@ -149,6 +151,18 @@ task<int> doctor(io::loop& loop, doctor_options chosen) {
     const std::string report = chosen.as_json ? findings_as_json(all) : findings_table(all);
     co_await print(loop, STDOUT_FILENO, report);
     co_return std::ranges::count(all, verdict::broken, &finding::state) == 0 ? 0 : 1;
+}
+
+}  // namespace
+
+int doctor(doctor_options chosen) {
+    // A refused ring is to be reported, even where the settings make it fatal.
+    settings lenient;
+    const char* const wanted = std::getenv(lenient.backend.variable().c_str());
+    const bool insists_on_ring = wanted != nullptr && wanted == std::string_view("io_uring");
+    if (insists_on_ring) lenient.backend = backend_choice::automatic;
+    io::loop loop(lenient);
+    return loop.run(examine_host(loop, chosen, insists_on_ring));
 }
 
 }  // namespace sideband::command

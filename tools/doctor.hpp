@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include <sideband/io/loop.hpp>
+#include <sideband/io/backend.hpp>
 
 namespace sideband::command {
 
@@ -14,7 +14,7 @@ struct doctor_options {
 };
 
 /// Gives status 1 if no job can run here, and 0 whatever else is lacking.
-task<int> doctor(io::loop& loop, doctor_options chosen);
+int doctor(doctor_options chosen);
 
 struct finding {
     enum class verdict : std::uint8_t {

@@ -31,7 +31,7 @@ finding judge(std::string_view topic, bool is_enough, std::string detail, std::s
 }
 
 finding examine_descriptors() {
-    constexpr rlim_t for_each_rank = 6;
+    constexpr rlim_t for_each_rank = 7;
     constexpr rlim_t spare = 64;
     constexpr rlim_t wanted = (ample_ranks * for_each_rank) + spare;
     // The launcher raises its own soft limit.

@@ -43,6 +43,7 @@ int dispatch(std::span<char* const> arguments) {
         launch::run_daemon();
         return 0;
     }
+    if (const auto* options = std::get_if<doctor_options>(&chosen)) return doctor(*options);
 
     settings preferred;
     if (const auto* options = std::get_if<run_options>(&chosen)) {
@@ -60,8 +61,6 @@ int dispatch(std::span<char* const> arguments) {
         return loop.run(checkpoint(loop, std::move(*options)));
     if (auto* options = std::get_if<snapshots_options>(&chosen))
         return loop.run(list_snapshots(loop, std::move(*options)));
-    if (auto* options = std::get_if<doctor_options>(&chosen))
-        return loop.run(doctor(loop, *options));
     return loop.run(inspect(loop, std::get<tool_options>(std::move(chosen))));
 }
 

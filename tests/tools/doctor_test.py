@@ -24,7 +24,9 @@ class Doctor(Case):
         findings = {each["topic"]: each for each in json.loads(outcome.out)}
         for each in findings.values():
             self.assertEqual("advice" in each, each["state"] != "ok", each)
-        self.assertEqual(outcome.status, int(findings["launch"]["state"] == "broken"))
+        self.assertEqual(
+            outcome.status, any(each["state"] == "broken" for each in findings.values())
+        )
         return findings
 
     def under(self, limit: int, value: int) -> Findings:
@@ -57,6 +59,9 @@ class Doctor(Case):
             findings = self.examine(SANDBOX, like)
             self.assert_found(findings["backend"], "lacking", f"(?s)^epoll .*{pattern}")
             self.assertEqual(findings["launch"]["state"], "ok")
+        self.environment["SIDEBAND_BACKEND"] = "io_uring"
+        found = self.examine(SANDBOX, "docker")["backend"]
+        self.assert_found(found, "broken", "(?s)not permitted.*Unset SIDEBAND_BACKEND")
 
     def test_little_locked_memory(self) -> None:
         self.environment["SIDEBAND_BACKEND"] = "auto"
@@ -67,8 +72,8 @@ class Doctor(Case):
 
     def test_the_ranks_that_it_promises_fit_the_open_files(self) -> None:
         found = self.under(resource.RLIMIT_NOFILE, 256)["open files"]
-        self.assert_found(found, "lacking", r"(?s)^256, enough for at least 32 ranks.*ulimit -Hn")
-        job = "run", "-n", "32", "--stdin", "all", "--output-dir", "out", "true"
+        self.assert_found(found, "lacking", r"(?s)^256, enough for at least 27 ranks.*ulimit -Hn")
+        job = "run", "-n", "27", "--stdin", "all", "--output-dir", "out", "true"
         limited = self.spawn("sh", "-c", 'ulimit -n 256 && exec "$@"', "sh", SIDEBAND, *job)
         self.assert_lines(limited.finish())
 

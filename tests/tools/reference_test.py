@@ -26,13 +26,15 @@ class Reference(Case):
         self.assertNotIn("complete", self.offers(""))
 
     def test_options_are_those_of_the_command(self) -> None:
-        self.assertEqual(self.offers("run", "-n", "4", "--keep-g"), ["--keep-going"])
-        self.assertEqual(self.offers("run", "--grace", "=", "1s", "--keep-g"), ["--keep-going"])
+        for before in "-n 4", "-np 4", "--grace = 1s", "-x A = b", "-H a : 2", "-genv A b":
+            self.assertEqual(self.offers("run", *before.split(), "--keep-g"), ["--keep-going"])
         self.assertEqual(self.offers("registry", "get", "key", "--w"), ["--wait"])
         self.assertEqual(self.offers("ps", "--keep"), [])
 
     def test_choices_are_offered(self) -> None:
-        self.assertEqual(self.offers("run", "--bind-to", "n"), ["numa", "none"])
+        self.assertEqual(self.offers("run", "--bind-to", "n"), ["none", "numa"])
+        self.assertEqual(self.offers("run", "--bind-to", "="), ["core", "none", "numa"])
+        self.assertEqual(self.offers("run", "--bind-to=c"), ["--bind-to=core"])
         self.assertEqual(self.offers("run", "--bind-to", "=", "c"), ["core"])
         self.assertEqual(self.offers("run", "--stdin", ""), ["all", "none"])
 
