@@ -39,6 +39,10 @@ xxhash_dep = dependency('libxxhash', version: '>=0.8', include_type: 'system')
 hwloc_dep = dependency('hwloc', version: '>=2', required: get_option('hwloc'), include_type: 'system')
 pmix_dep = dependency('pmix', version: '>=4.1', required: get_option('pmix'), include_type: 'system')
 
+# The C library has iconv, but GNU libiconv's header hides that if it lies beside a dependency's.
+needs_libiconv = compiler.has_header_symbol('iconv.h', 'libiconv_open', dependencies: [fmt_dep, liburing_dep, sodium_dep])
+iconv_dep = needs_libiconv ? compiler.find_library('iconv') : []
+
 # Loading libstdc++ takes a fifth of the time of a whole short job, so an optimised command carries
 # its own. libfmt would load it all the same, so our own code then uses fmt's headers alone.
 lean_compile_args = []

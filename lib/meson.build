@@ -84,7 +84,7 @@ sideband_library = static_library(
   ],
   include_directories: public_headers,
   cpp_args: lean_compile_args,
-  dependencies: [fmt_dep, liburing_dep, sodium_dep, threads_dep],
+  dependencies: [fmt_dep, iconv_dep, liburing_dep, sodium_dep, threads_dep],
   pic: true,
   install: not meson.is_subproject(),
 )

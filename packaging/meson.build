@@ -20,7 +20,7 @@ pkgconfig.generate(
 pkgconfig.generate(
   name: 'sideband-static',
   description: description,
-  libraries: ['-L${libraries}', '-l:libsideband.a', fmt_dep, liburing_dep, sodium_dep, threads_dep],
+  libraries: ['-L${libraries}', '-l:libsideband.a', fmt_dep, iconv_dep, liburing_dep, sodium_dep, threads_dep],
   extra_cflags: '-I${headers}',
   variables: {'libraries': '${libdir}', 'headers': '${includedir}'},
   uninstalled_variables: {'libraries': '${prefix}/lib', 'headers': '${srcdir}/include'},
@@ -33,6 +33,7 @@ foreach file : ['sideband-config.cmake', 'sideband-config-version.cmake']
     format: 'cmake@',
     configuration: {
       'ABI_VERSION': abi_version,
+      'ICONV': needs_libiconv ? 'iconv' : '',
       'INCLUDEDIR': get_option('prefix') / get_option('includedir'),
       'LIBDIR': get_option('prefix') / get_option('libdir'),
       'VERSION': meson.project_version(),

@@ -53,7 +53,7 @@ task<std::string> list_jobs(io::loop& loop, bool as_json) {
     std::ranges::transform(found, jobs.begin(), &found_job::listed);
     if (as_json) co_return to_json(jobs);
 
-    constexpr auto row = "{:<12} {:<8} {:>9} {:>8}  {}\n";
+    static constexpr auto row = "{:<12} {:<8} {:>9} {:>8}  {}\n";
     std::string table = fmt::format(row, "JOB", "STATE", "RANKS", "TIME", "COMMAND");
     for (const listed_job& each : jobs) {
         const job_summary& job = each.summary;

@@ -5,8 +5,9 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace sideband {
 
@@ -32,7 +33,7 @@ public:
     template <class... Args>
     void log(layer from, log_level level, fmt::format_string<Args...> format, Args&&... args) {
         if (levels_.wants(from, level)) [[unlikely]] {
-            emit(from, level, format, fmt::make_format_args(args...));
+            emit(from, level, fmt::format(format, std::forward<Args>(args)...));
         }
     }
 
@@ -43,7 +44,7 @@ protected:
     ~logger() = default;
 
 private:
-    void emit(layer from, log_level level, fmt::string_view format, fmt::format_args args);
+    void emit(layer from, log_level level, std::string_view text);
     virtual void write_log(std::string_view line) = 0;
 
     log_levels levels_;
