@@ -11,6 +11,17 @@
 namespace sideband::command {
 namespace {
 
+/// Gives the index in `hosts` of each of `count` ranks.
+std::vector<int> place_on(const std::vector<host_entry>& hosts, int count,
+                          const run_options& chosen) {
+    const job_spec& spec = chosen.spec;
+    if (!chosen.goes_round) return map_ranks(hosts, count, spec.map_by, spec.per_host);
+    std::vector<int> placed(static_cast<std::size_t>(count));
+    for (int rank = 0; rank < count; ++rank)
+        placed[rank] = rank / spec.per_host % std::max(static_cast<int>(hosts.size()), 1);
+    return placed;
+}
+
 /// Hosts that only the first program names are the whole job's, as for Hydra. Otherwise each
 /// program runs on those that it names, or if it names none, on any.
 void place_programs(run_options& chosen) {
@@ -31,15 +42,9 @@ void place_programs(run_options& chosen) {
     static_cast<void>(spec.checked_size());
     for (std::size_t i = 0; i < lists.size(); ++i) {
         const std::vector<host_entry> own = lists[i].empty() ? hosts : lists[i];
-        for (const int each : map_ranks(own, spec.programs[i].count, spec.map_by, spec.per_host))
+        for (const int each : place_on(own, spec.programs[i].count, chosen))
             spec.host_of.push_back(index_of(own[each]));
     }
-}
-
-void go_round_hosts(job_spec& spec, std::size_t host_count) {
-    const int size = spec.checked_size();
-    for (int rank = 0; rank < size; ++rank)
-        spec.host_of.push_back(rank / spec.per_host % static_cast<int>(host_count));
 }
 
 }  // namespace
@@ -73,7 +78,7 @@ void complete_plan(io::backend& backend, run_options& chosen) {
         chosen.has_count = true;
     }
     if (chosen.goes_round && chosen.spec.host_of.empty())
-        go_round_hosts(chosen.spec, std::max<std::size_t>(places.hosts.size(), 1));
+        chosen.spec.host_of = place_on(places.hosts, chosen.spec.checked_size(), chosen);
 }
 
 bool fills_hosts(const run_options& chosen) noexcept {

@@ -48,11 +48,18 @@ std::set<int> host_pool::of_unknown_size() const {
 
 std::vector<int> host_pool::map(const job_spec& spec) const {
     const int size = spec.checked_size();
+    std::vector<int> given(hosts_.size());
     for (const int each : spec.host_of) {
         if (each < 0 || each >= std::ssize(hosts_))
             throw error(errc::invalid_argument, fmt::format("the launcher has no host {}", each));
         if (hosts_[each].state == host_status::stage::lost)
             throw error(errc::unreachable, fmt::format("{} has been lost", hosts_[each].host.name));
+        if (const host_entry& host = hosts_[each].host;
+            ++given[each] > host.max_slots && host.max_slots != 0) {
+            throw error(errc::limit_exceeded,
+                        fmt::format("the ranks do not fit: {} has max_slots={}", host.name,
+                                    host.max_slots));
+        }
     }
     if (!spec.host_of.empty()) return spec.host_of;
 

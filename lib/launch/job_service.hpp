@@ -44,6 +44,9 @@ public:
     virtual std::unique_ptr<job_service> open(const job_share& share,
                                               std::vector<std::string>& environment) = 0;
 
+    /// The same for a job that is not to be served.
+    virtual void withhold(std::vector<std::string>& environment) = 0;
+
 protected:
     host_service() = default;
 };

@@ -77,6 +77,8 @@ void local_job::start(std::shared_ptr<io::keeper> keeper, const start_ranks& how
     if (parts_->service != nullptr && order_.spec.serves_mpi && image_.empty()) {
         service_ = parts_->service->open({id_, &order_, job_size_, size(), how.shares_machine},
                                          order_.environment);
+    } else if (parts_->service != nullptr) {
+        parts_->service->withhold(order_.environment);
     }
     keeper_ = std::move(keeper);
     may_begin_ = true;

@@ -35,7 +35,7 @@ supervised_job::supervised_job(head_parts parts, job_id id, job_spec spec,
 task<> supervised_job::supervise() {
     while (!was_started() && !is_cleared()) co_await changed_.wait();
     const time_point deadline = spec_.timeout ? later_by(now(), *spec_.timeout) : never;
-    while (!ledger_.has_ended() && !is_ending_) {
+    while (!is_over() && !is_ending_) {
         if (!verdict_ && ledger_.has_failure()) {
             co_await reach_verdict();
             continue;
@@ -43,7 +43,7 @@ task<> supervised_job::supervise() {
         const bool in_time = co_await await_change(deadline);
         if (in_time) continue;
         std::vector<rank_status> stuck = co_await status();
-        if (is_ending_ || ledger_.has_ended()) break;
+        if (is_ending_ || is_over()) break;
         if (!verdict_) {
             verdict_ = {.status = job_result::timed_out,
                         .message = "the job timed out after " + format_duration(*spec_.timeout)};
@@ -94,13 +94,18 @@ void supervised_job::end_all(int signal) {
 }
 
 void supervised_job::abort(std::string message, int status, std::optional<int> blamed) {
-    if (is_cleared()) return;
+    if (is_cleared() && dependants_ == 0) return;
     // A failure that has yet to be judged came first. Ranks that die from here on are not to blame.
     if (const auto culprit = ledger_.culprit(false); culprit && !verdict_)
         verdict_ = ledger_.blame(*culprit);
-    if (!verdict_ && !ledger_.has_ended())
+    if (!verdict_ && !is_over())
         verdict_ = {.status = status, .message = std::move(message), .culprit = blamed};
     end_all(SIGTERM);
+}
+
+void supervised_job::count_dependants(int more) noexcept {
+    dependants_ += more;
+    changed_.notify_all();
 }
 
 task<> supervised_job::start() {

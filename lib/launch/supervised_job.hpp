@@ -55,6 +55,10 @@ public:
     void abort(std::string message, int status = 128 + SIGTERM,
                std::optional<int> blamed = std::nullopt);
 
+    /// While it has dependants, such as jobs that it spawned through MPI, its result stays open.
+    void count_dependants(int more) noexcept;
+    [[nodiscard]] bool is_over() const noexcept { return ledger_.has_ended() && dependants_ == 0; }
+
     [[nodiscard]] job_facts facts() const noexcept { return {id_, ledger_.size()}; }
     [[nodiscard]] const job_spec& spec() const noexcept { return spec_; }
     [[nodiscard]] const job_ledger& ledger() const noexcept { return ledger_; }
@@ -93,6 +97,7 @@ private:
     std::optional<job_result> verdict_;
     std::optional<std::string> lost_output_;
     int last_broadcast_ = 0;  ///< The last signal sent to all ranks.
+    int dependants_ = 0;
     bool is_ending_ = false;
     bool is_finished_ = false;
     condition changed_;

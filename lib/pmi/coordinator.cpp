@@ -27,6 +27,7 @@ coordinator::coordinator(launch::head& owner)
     rpc.serve<watch_jobs>(
         [this](name /*daemon*/, watch_jobs request) { return list_after(request.known); });
     rpc.serve<report_stage>([this](name /*daemon*/, report_stage report) { on_stage(report); });
+    rpc.serve<adopt_job>([this](name /*daemon*/, adopt_job request) { adopt(request); });
     rpc.serve<abort_job>([this](name /*daemon*/, const abort_job& request) {
         end_job(*head_->find(request.who.job), request.who.rank, request.status, request.cause);
     });
@@ -67,15 +68,44 @@ task<> coordinator::follow(job_pointer job) {
     std::erase_if(meetings_, [id](const auto& each) {
         return std::ranges::count(each.first.members, id, &name::job) != 0;
     });
+    if (jobs_.at(id).parent) tasks_.spawn(report_to_spawner(job, std::move(jobs_.at(id))));
     jobs_.erase(id);
     ++edition_;
     listed_.notify_all();
 }
 
+void coordinator::adopt(adopt_job request) {
+    const job_pointer parent = enlist(request.parent.job);
+    enlist(request.child);
+    job_record& record = jobs_.at(request.child);
+    record.parent = parent;
+    record.spawner = request.parent.rank;
+    parent->count_dependants(1);
+}
+
+task<> coordinator::report_to_spawner(job_pointer child, job_record record) {
+    const job_pointer& parent = record.parent;
+    const auto end_parent = [&](int status, std::string_view how) {
+        end_job(*parent, record.spawner, status,
+                fmt::format("spawned job {}, which {}", child->facts().id, how));
+    };
+    const job_result outcome = co_await child->wait();
+    // A failure to start is the answer to the spawn itself.
+    if (child->was_started() && !child->ledger().start_failure()) {
+        if (!outcome.message.empty()) {
+            end_parent(outcome.status, "failed: " + outcome.message);
+        } else if (std::ssize(record.finalized) < child->facts().size) {
+            co_await sleep_for(patience_after_desertion);
+            if (!parent->ledger().has_ended()) end_parent(1, "exited without calling MPI_Finalize");
+        }
+    }
+    parent->count_dependants(-1);
+}
+
 /// Success is no failure to the job, but the other ranks would wait for this one for ever.
 task<> coordinator::check_exit(job_pointer job, int rank) {
     co_await sleep_for(patience_after_desertion);
-    if (job->ledger().has_ended() || job->ledger().at(rank).excused) co_return;
+    if (job->is_over() || job->ledger().at(rank).excused) co_return;
     if (!jobs_.at(job->facts().id).finalized.contains(rank))
         end_job(*job, rank, 1, "exited without calling MPI_Finalize");
 }

@@ -21,6 +21,8 @@ private:
     struct job_record {
         std::set<int> finalized;
         bool is_bound = false;  ///< Some rank has relied on all the others.
+        job_pointer parent;     ///< Null unless a rank of that spawned it.
+        int spawner = 0;
     };
 
     struct open_meeting {
@@ -31,6 +33,8 @@ private:
     /// Throws `not_found` if it has finished.
     job_pointer enlist(job_id id);
     task<> follow(job_pointer job);
+    task<> report_to_spawner(job_pointer child, job_record record);
+    void adopt(adopt_job request);
     task<> check_exit(job_pointer job, int rank);
     task<job_layout> layout_of(job_id id);
     task<job_list> list_after(std::uint64_t known);

@@ -1,5 +1,7 @@
 #include "head_client.hpp"
 
+#include <filesystem>
+
 #include <fmt/format.h>
 
 #include <sideband/launch/session.hpp>
@@ -24,7 +26,7 @@ const program& program_of(const job_spec& spec, int rank) {
 
 }  // namespace
 
-head_client::head_client(oob::rpc& over) : rpc_(&over), children_(loop()) {
+head_client::head_client(oob::rpc& over) : rpc_(&over) {
     over.serve<close_meeting>([this](name /*head*/, close_meeting outcome) {
         outcomes_[std::move(outcome.at)] = std::move(outcome.bytes);
         met_.notify_all();
@@ -50,8 +52,8 @@ void head_client::report(name rank, bool has_finalized) {
     rpc_->notify(head_name, report_stage{rank, has_finalized});
 }
 
-void head_client::fail(name rank, std::string cause, int status) {
-    rpc_->notify(head_name, abort_job{rank, status, std::move(cause)});
+void head_client::fail(name rank, std::string cause) {
+    rpc_->notify(head_name, abort_job{rank, 1, std::move(cause)});
 }
 
 task<> head_client::abort(name rank, int code) {
@@ -97,7 +99,8 @@ task<job> head_client::create(name parent, std::vector<program> programs) {
     const program& runs = program_of(model.spec, parent.rank);
     for (program& each : programs) {
         each.variables.insert(each.variables.begin(), runs.variables.begin(), runs.variables.end());
-        if (each.directory.empty()) each.directory = runs.directory;
+        each.directory = (std::filesystem::path(runs.directory) / each.directory).string();
+        if (each.directory.size() > 1 && each.directory.ends_with('/')) each.directory.pop_back();
     }
     launch::create_job request{claim->id(), model, parent};
     job_spec& spec = request.order.spec;
@@ -107,19 +110,8 @@ task<job> head_client::create(name parent, std::vector<program> programs) {
     spec.timeout.reset();
     spec.input_rank.reset();
     const launch::job_facts made = co_await rpc_->call(head_name, request);
+    co_await rpc_->call(head_name, adopt_job{parent, made.id});
     co_return job(*rpc_, std::move(claim), made.id, made.size);
-}
-
-task<> head_client::start(name parent, job child) {
-    co_await child.start();
-    children_.spawn(pass_on_failure(parent, std::move(child)));
-}
-
-task<> head_client::pass_on_failure(name parent, job child) {
-    const result<job_result> ended = co_await as_result(child.wait());
-    if (!ended || ended->succeeded()) co_return;
-    fail(parent, fmt::format("spawned job {}, which failed: {}", child.id(), ended->message),
-         ended->status);
 }
 
 }  // namespace sideband::pmi

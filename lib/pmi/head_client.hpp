@@ -50,7 +50,7 @@ public:
     void report(name rank, bool has_finalized);
 
     /// Ends the rank's job. `cause` follows "rank 3 on a".
-    void fail(name rank, std::string cause, int status = 1);
+    void fail(name rank, std::string cause);
 
     /// For MPI_Abort. It ends once the head knows, so that no rank is blamed for what follows.
     task<> abort(name rank, int code);
@@ -64,20 +64,15 @@ public:
     /// Fails with `not_found`.
     task<> unpublish(std::string key);
 
-    /// Makes a child of the rank's job, with the rank's variables and directory.
+    /// Makes a child of the rank's job, with the rank's variables and directory. If it fails once
+    /// it has started, so does its parent.
     task<job> create(name parent, std::vector<program> programs);
 
-    /// Starts that. If it fails later, so does its parent, which may be waiting for it.
-    task<> start(name parent, job child);
-
 private:
-    task<> pass_on_failure(name parent, job child);
-
     oob::rpc* rpc_;
     std::map<job_id, const launch::job_order*> orders_;
     std::map<meeting, std::string> outcomes_;
     condition met_;
-    scope children_;
 };
 
 }  // namespace sideband::pmi

@@ -178,7 +178,7 @@ task<std::string> pmi1_server::spawn(name rank, const pmi1_request& request) {
     const job child = co_await head_->create(rank, std::move(programs));
     const registry::segment store = head_->registry().job_segment(child.id());
     for (const auto& [key, value] : request.preput) co_await store.put(store_container, key, value);
-    co_await head_->start(rank, child);
+    co_await child.start();
     co_return "";
 }
 

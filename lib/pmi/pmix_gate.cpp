@@ -7,7 +7,7 @@ namespace sideband::pmi {
 namespace {
 
 constexpr std::size_t longest_greeting = 4096;
-constexpr duration greeting_patience = std::chrono::seconds(60);
+constexpr std::size_t most_strangers = 32;
 constexpr duration pause_after_refusal = std::chrono::milliseconds(100);
 
 /// Until `from` ends, even if `to` has gone: the library complains of a write that fails.
@@ -24,10 +24,11 @@ task<> copy_stream(io::socket& from, io::socket& to) {
 
 }  // namespace
 
-pmix_gate::pmix_gate(io::loop& loop, std::string job_namespace, opener open)
+pmix_gate::pmix_gate(io::loop& loop, std::string job_namespace, int ranks, opener open)
     : loop_(&loop),
       namespace_(std::move(job_namespace)),
       open_(std::move(open)),
+      most_unheard_(static_cast<std::size_t>(ranks) + most_strangers),
       listener_(loop.backend(), io::address{.host = {127, 0, 0, 1}}),
       tasks_(loop) {
     tasks_.spawn(accept_all());
@@ -37,7 +38,12 @@ task<> pmix_gate::accept_all() {
     for (;;) {
         result<io::socket> client = co_await as_result(listener_.accept());
         if (client) {
-            tasks_.spawn(relay(std::move(*client)));
+            unheard_.push_back(&tasks_.spawn(relay(std::move(*client))));
+            if (unheard_.size() > most_unheard_) {
+                unheard_.front()->cancel();
+                unheard_.pop_front();
+            }
+            co_await yield();
             continue;
         }
         loop_->log(layer::launch, log_level::warn, "{}", client.error().what());
@@ -46,9 +52,11 @@ task<> pmix_gate::accept_all() {
 }
 
 task<> pmix_gate::relay(io::socket client) {
+    fiber* const self = co_await detail::this_fiber();
+    const result<std::string> heard = co_await as_result(read_greeting(client));
+    unheard_.remove(self);
     try {
-        const std::string greeting =
-            co_await with_timeout(read_greeting(client), greeting_patience);
+        const std::string& greeting = heard.value();
         const io::address real = co_await open_();
         io::socket server = io::socket::connect(loop_->backend(), real);
         co_await server.write_all(to_bytes(greeting));

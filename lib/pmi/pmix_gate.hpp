@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <list>
 #include <string>
 
 #include <sideband/core/scope.hpp>
@@ -12,13 +13,14 @@ namespace sideband::pmi {
 /// one of them calls. Nothing else tells that a script, or Python, is going to load an MPI library.
 ///
 /// It relays each caller whose first bytes hold the job's namespace, which only its ranks know.
+/// Of those that have yet to show it, the oldest make way once there are many more than the ranks.
 class pmix_gate {
 public:
     /// Gives the address of the real server, once that is ready for the job.
     using opener = std::function<task<io::address>()>;
 
     /// Throws if it cannot listen on loopback.
-    pmix_gate(io::loop& loop, std::string job_namespace, opener open);
+    pmix_gate(io::loop& loop, std::string job_namespace, int ranks, opener open);
     pmix_gate(pmix_gate&&) = delete;
 
     [[nodiscard]] const io::address& address() const noexcept { return listener_.local_address(); }
@@ -31,6 +33,8 @@ private:
     io::loop* loop_;
     std::string namespace_;
     opener open_;
+    std::size_t most_unheard_;
+    std::list<fiber*> unheard_;  ///< Oldest first.
     io::listener listener_;
     scope tasks_;
 };

@@ -72,6 +72,15 @@ struct report_stage {
     bool has_finalized = false;
 };
 
+/// Makes a job that has yet to start one with its parent, whose result then waits for it.
+struct adopt_job {
+    static constexpr std::string_view command = "pmi.adopt";
+    using reply = void;
+
+    name parent;
+    job_id child = 0;
+};
+
 struct abort_job {
     static constexpr std::string_view command = "pmi.abort";
     using reply = void;

@@ -42,6 +42,12 @@ public:
         return std::make_unique<mpi_job>(*this, share, environment);
     }
 
+    void withhold(std::vector<std::string>& environment) override {
+        std::erase_if(environment, describes_a_launch);
+        // With no launcher to ignore, this would keep Open MPI 4 from starting alone.
+        std::erase(environment, "OMPI_MCA_schizo=ompi");
+    }
+
 private:
     class mpi_job final : public launch::job_service {
     public:
@@ -56,7 +62,7 @@ private:
             const std::string job_namespace = namespace_of(owner.namespace_stem_, job_);
             const int neighbours = share.shares_machine ? share.job_size : share.local_size;
             try {
-                gate_.emplace(loop, job_namespace, [this] { return admit(); });
+                gate_.emplace(loop, job_namespace, share.local_size, [this] { return admit(); });
                 set_pmix_variables(environment, share, job_namespace, gate_->address(),
                                    owner.directory_,
                                    neighbours > loop.backend().host().cpu_count());

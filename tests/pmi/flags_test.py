@@ -23,7 +23,8 @@ class Spellings(Case):
         self.write("inner/file", "")
         show = shell('echo "$A" $B $OMPI_MCA_btl ${PWD##*/}')
         common = "-wdir", "inner", "-genv", "A", "-l x=y", "-genv", "B=2", "--mca", "btl", "self"
-        for start in (SIDEBAND, "run"), (MPIEXEC,):
+        starts: list[list[Word]] = [[SIDEBAND, "run"], [MPIEXEC]]
+        for start in starts:
             for words in ("-np", "2", "-l"), ("--np=2", "--tag-output", "--oversubscribe"):
                 outcome = self.spawn(*start, *words, *common, *show).finish()
                 self.assert_lines(outcome, "[0] -l x=y 2 self inner", "[1] -l x=y 2 self inner")
@@ -40,6 +41,12 @@ class Spellings(Case):
     def test_hosts_of_several_programs(self) -> None:
         self.assertEqual(self.hosts("-host a,b:3 x : -n 3 y"), "abbb")
         self.assertEqual(self.hosts("-host a x : -n 2 -host b y : -host a z"), "abba")
+        self.assertEqual(self.hosts("-ppn 1 -n 3 -host a,b x : -host c y"), "abac")
+
+    def test_going_round_heeds_max_slots(self) -> None:
+        self.write("machines", "localhost slots=1 max_slots=1\n")
+        outcome = self.mpiexec("-f", "machines", "-ppn", "1", "-n", "2", "true")
+        self.assert_fails(outcome, 1, "localhost has max_slots=1")
 
     def test_several_programs(self) -> None:
         self.write("inner/file", "")

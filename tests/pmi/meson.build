@@ -24,3 +24,6 @@ foreach topic, suite : {
     timeout: 300,
   )
 endforeach
+
+# So that it keeps compiling where OpenPMIx is installed.
+static_library('pmix_absent', '../../lib/pmi/pmix_absent.cpp', dependencies: sideband_dep)

@@ -104,6 +104,22 @@ if rank == 3: say(spawn((2, *child, "a b"), (1, *child)))"""
         outcome = self.launch("-n", "1", *client(script))
         self.assert_fails(outcome, 9, "spawned job 2, which failed: rank 0 .* status 9")
 
+    def test_parent_and_child_end_together(self) -> None:
+        stay, leave = "time.sleep(600)", "sys.exit()"
+        for parent, child, status, message in (
+            (stay, f"send('cmd=abort exitcode=0'); {stay}", 0, "^$"),
+            (stay, leave, 1, "spawned job 2, which exited without calling MPI_Finalize"),
+            (f"barrier(); {leave}", stay, 1, "rank 0 on .* exited without calling MPI_Finalize"),
+            ("pass", "time.sleep(0.3); sys.exit(9)", 9, "spawned job 2, which failed"),
+        ):
+            self.write("child.py", client(child)[-1])
+            script = f"spawn((1, sys.executable, 'child.py')); {parent}"
+            self.assert_fails(self.launch("-n", "1", *client(script)), status, message)
+
+    def test_the_timeout_covers_a_child(self) -> None:
+        outcome = self.launch("-n", "1", "--timeout", "1", *client("spawn((1, 'sleep', '600'))"))
+        self.assert_fails(outcome, 124, "timed out")
+
     def test_nonsense_fails_the_job(self) -> None:
         for request, cause in ("hello", '"hello" is not a command'), ("cmd=x", 'no command "x"'):
             outcome = self.launch("-n", "1", *client(f"send({request!r}); time.sleep(600)"))
@@ -127,7 +143,8 @@ class Offer(Case):
         self.assert_lines(self.launch(*shell(script)), "kept")
 
     def test_it_can_be_declined(self) -> None:
-        outcome = self.launch("--no-mpi", *shell("env | grep ^PMI; exec ls /proc/self/fd"))
+        script = shell("env | grep ^PMI; exec ls /proc/self/fd")
+        outcome = self.launch(SIDEBAND, "run", "--no-mpi", *script)
         self.assert_lines(outcome, "0", "1", "2", "3")
 
     def test_the_library_is_not_loaded_for_a_caller_without_the_namespace(self) -> None:
@@ -143,6 +160,14 @@ sys.stdin.read()"""
         with open(f"/proc/{job.pid}/maps") as maps:
             self.assertNotIn("libpmix", maps.read())
         self.assert_lines(job.finish())
+
+    def test_silent_callers_make_way(self) -> None:
+        script = """
+import socket
+port = int(os.environ["PMIX_SERVER_URI4"].rpartition(":")[2])
+links = [socket.create_connection(("127.0.0.1", port)) for _ in range(40)]
+print([each.recv(1) for each in links[:7]] == [b""] * 7)"""
+        self.assert_lines(self.launch(*python(script)), "True")
 
     @unittest.skipIf(os.environ["HAS_PMIX"], "this build has OpenPMIx")
     def test_a_build_without_the_library_says_so(self) -> None:

@@ -151,6 +151,11 @@ MPI.COMM_WORLD.barrier()"""
             outcome = self.launch(*launcher, "-n", "3", scenario(mpi), "world")
             self.assert_lines(outcome, *world(3, 3, 3))
 
+    def test_independent_programs_inside_a_rank(self) -> None:
+        for mpi in MPIS:
+            outcome = self.launch("-n", "2", SIDEBAND, "run", "--no-mpi", scenario(mpi), "world")
+            self.assertEqual([each[:11] for each in outcome.lines], ["rank 0 of 1"] * 2, outcome)
+
     def test_inside_a_rank_of_mpirun(self) -> None:
         outer = "mpirun.openmpi", "--allow-run-as-root", "-n", "1"
         job = self.spawn(*outer, SIDEBAND, "run", "-n", "3", scenario("openmpi"), "world")

@@ -136,7 +136,7 @@ task<> unpublish_all(head_client& head, std::vector<std::string> keys) {
 task<pmix_proc_t> spawn_job(const daemon_side& side, name parent, std::vector<program> programs) {
     const job child = co_await side.head->create(parent, std::move(programs));
     co_await side.server->admit(child.id());
-    co_await side.head->start(parent, child);
+    co_await child.start();
     co_return make_process(namespace_of(side.namespace_stem, child.id()), 0);
 }
 
