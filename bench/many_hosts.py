@@ -8,14 +8,13 @@ floor runs that agent once for each host, and nothing else. Figures read as thos
 
 import argparse
 import json
-import sys
 from pathlib import Path
 
 import lab
 import report
 from contenders import SERVICE, Build, Contender, Role
 from rows import Goal, Row, launch, wire_up
-from run import Runner, allow_large_jobs
+from run import Runner, allow_large_jobs, exit_with
 
 FRONT = "front"
 ADDRESS = "10.77.0.{}"
@@ -106,9 +105,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except OSError as error:
-        sys.exit(f"many_hosts.py: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    exit_with(main)

@@ -15,10 +15,11 @@ import resource
 import shlex
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import NoReturn
 
 import lines
 import report
@@ -213,10 +214,14 @@ def main() -> int:
     return int(any(result.is_spoiled() or result.we_damaged_output() for result in results))
 
 
-if __name__ == "__main__":
+def exit_with(program: Callable[[], int]) -> NoReturn:
     try:
-        sys.exit(main())
+        sys.exit(program())
     except OSError as error:
-        sys.exit(f"run.py: {error}")
+        sys.exit(f"{Path(sys.argv[0]).name}: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+if __name__ == "__main__":
+    exit_with(main)

@@ -7,10 +7,10 @@
 namespace sideband {
 namespace {
 
-error missing(name owner, std::string_view key, bool has_left) {
-    return {has_left ? errc::not_found : errc::peer_lost,
-            fmt::format("peer {} has {}, and has no more for its modex {}", owner,
-                        has_left ? "left" : "died", key),
+error missing(name owner, std::string_view key, std::string_view death) {
+    return {death.empty() ? errc::not_found : errc::peer_lost,
+            fmt::format("peer {} {}, and has no more for its modex {}", owner,
+                        death.empty() ? "has left" : death, key),
             owner};
 }
 
@@ -32,7 +32,7 @@ task<shared_bytes> modex_watch::next() {
         const registry::event change = co_await changes_.next();
         const registry::value& found = change.entry.value;
         if (change.entry.key == key_) co_return shared_bytes(buffer(found.raw()));
-        end_ = missing(owner_, key_, found.as<bool>());
+        end_ = missing(owner_, key_, found.as<std::string_view>());
     }
     throw error(*end_);
 }
@@ -129,7 +129,7 @@ task<> modex_client::copy_events(job_id job, mirror& copy) {
         if (change.what == event::kind::erased) continue;
         const entry& put = change.entry;
         if (put.key == departure_key) {
-            copy.departed[put.owner.rank] = put.value.as<bool>();
+            copy.departed[put.owner.rank] = put.value.as<std::string_view>();
         } else {
             copy.values[{put.owner.rank, put.key}] = {shared_bytes(buffer(put.value.raw())),
                                                       put.version};

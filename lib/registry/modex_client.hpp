@@ -48,7 +48,7 @@ private:
     struct mirror {
         int size = 0;  ///< 0 until it is known.
         std::map<std::pair<int, std::string>, versioned> values;
-        std::map<int, bool> departed;  ///< With whether each left, and did not die.
+        std::map<int, std::string> departed;  ///< With the value of each one's `departure_key`.
         std::optional<error> failure;
         std::map<int, condition> changed;  ///< By the rank that is waited for.
     };

@@ -99,7 +99,7 @@ struct fired_request {
 inline constexpr std::string_view modex_segment = "sideband.modex";
 inline constexpr std::string_view contact_key = "contact";
 
-/// True if it left, false if it died. It is written last of a process's entries and sorts last, so
+/// How it died, or empty if it left. It is written last of a process's entries and sorts last, so
 /// whoever sees it has seen them all.
 inline constexpr std::string_view departure_key = "~departed";
 

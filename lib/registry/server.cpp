@@ -76,7 +76,7 @@ void server::on_departure(name rank, bool has_died, std::string_view how) {
     if (job.ranks.at(static_cast<std::size_t>(rank.rank)) == job_record::stage::gone) return;
     advance(rank, job_record::stage::gone);
     job.collectives.depart(rank.rank, std::string(has_died ? how : "has left"));
-    publish(rank, departure_key, !has_died);
+    publish(rank, departure_key, has_died ? how : std::string_view());
 }
 
 void server::end_job(job_id job) {

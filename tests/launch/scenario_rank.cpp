@@ -183,6 +183,8 @@ sb::task<> outlive_host(sb::node& self) {
     say("ready");
     if (self.rank() == 1) ::pause();
     expect_error(co_await sb::as_result(self.barrier()), sb::errc::peer_lost, "host b");
+    expect_error(co_await sb::as_result(self.modex().get(self.peer(1), "never put")),
+                 sb::errc::peer_lost, "host b");
     expect_loss(co_await sb::as_result(self.recv(self.peer(1), never_sent)), self.peer(1));
     const auto all = co_await self.allgather("x", sb::group(0, 2, 3));
     expect(all.size() == 3);
