@@ -163,8 +163,8 @@ public:
     /// Register every thread before the first of them reaches a point, and move each its handle.
     [[nodiscard]] registered_thread register_thread() { return registered_thread(engine_); }
 
-    /// Fails the calls that wait, delivers what is queued, and leaves the job. Only the first
-    /// `leave` does anything.
+    /// Fails the calls that wait, delivers what is queued, and leaves the job. A later `leave`,
+    /// or the destructor, only waits for the first.
     void leave(time_limit limit = {});
 
 private:

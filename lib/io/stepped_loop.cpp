@@ -27,6 +27,7 @@ stepped_loop::stepped_loop(const settings& given)
     : loop_(on_epoll(given)),
       alarm_(loop_.backend(), checked_call(cannot_expose, make_alarm)),
       beacon_(loop_.backend(), checked_call(cannot_expose, make_set)),
+      doorman_(loop_),
       tasks_(loop_) {
     loop_.is_stepped_ = true;
     for (const int each : {alarm_.number(), loop_.backend().pollable_descriptor()}) {
@@ -34,6 +35,7 @@ stepped_loop::stepped_loop(const settings& given)
         checked_call(cannot_expose,
                      [&] { return ::epoll_ctl(descriptor(), EPOLL_CTL_ADD, each, &wanted); });
     }
+    doorman_.spawn(admit_outside_pauses());
     wake();
 }
 
@@ -69,12 +71,30 @@ fiber& stepped_loop::spawn(task<> work) {
 task<> stepped_loop::keep_failure(task<> work) {
     const fiber* const self = co_await detail::this_fiber();
     try {
+        if (loop_.is_paused() || held_ != 0) co_await await_admission();
         co_await work;
     } catch (const error& failure) {
         if (!self->cancelled() || failure.code() != errc::cancelled)
             failures_.push_back(std::current_exception());
     } catch (...) {
         failures_.push_back(std::current_exception());
+    }
+}
+
+/// A task that begins during a pause would run, and could change what is being saved.
+task<> stepped_loop::await_admission() {
+    ++held_;
+    knocked_.notify_one();
+    const result<> admitted = co_await as_result(admitted_.wait());
+    --held_;
+    admitted.throw_if_failed();
+}
+
+/// It is older than any pause, and so stands still in each.
+task<> stepped_loop::admit_outside_pauses() {
+    for (;;) {
+        co_await knocked_.wait();
+        admitted_.notify_all();
     }
 }
 

@@ -89,6 +89,7 @@ void engine::carry_out(const order& work, duration limit) {
 
 void engine::shut_down(const order& farewell, duration limit) {
     refuse_own_thread();
+    const std::lock_guard alone(shutting_down_);
     call asked(farewell, limit);
     if (!calls_.push_last(call::ticket(&asked))) return;
     const auto stop = [](engine* ended) {

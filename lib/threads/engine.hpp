@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <thread>
 
@@ -22,7 +23,8 @@ public:
     /// Blocks until `work` has ended, and throws what it threw.
     void carry_out(const order& work, duration limit);
 
-    /// Ends the other orders, carries out `farewell`, and ends the thread. Only the first does.
+    /// Ends the other orders, carries out `farewell`, and ends the thread. Later calls only wait
+    /// for that.
     void shut_down(const order& farewell, duration limit);
 
     /// Whether a thread at a point must ask the loop before it goes on.
@@ -40,6 +42,7 @@ private:
     void refuse_own_thread() const;
 
     call_queue calls_;
+    std::mutex shutting_down_;
     std::optional<threads::muster> muster_;
     std::thread::id own_thread_;
     std::atomic<bool> is_wanted_ = false;

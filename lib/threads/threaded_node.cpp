@@ -49,8 +49,9 @@ threaded_node::~threaded_node() {
     }
 }
 
+/// A caller that this wakes may destroy the node.
 void threaded_node::leave(time_limit limit) {
-    engine_->shut_down([](node& self) { return self.leave(); }, limit.span);
+    std::shared_ptr(engine_)->shut_down([](node& self) { return self.leave(); }, limit.span);
 }
 
 /// The node may be destroyed while its callers are still waking.

@@ -1,6 +1,7 @@
 """Sideband inside an application's own main loop, and beside its threads."""
 
 import os
+import subprocess
 import unittest
 
 from harness import BUILD, Case, Outcome, Word, wait_until
@@ -13,6 +14,9 @@ TRANSPORTS = ("auto", "shm", "tcp")
 class OwnMainLoop(Case):
     def test_timers_failures_and_quiet(self) -> None:
         self.assert_lines(self.spawn(HOST, "stepping").finish())
+
+    def test_tasks_spawned_during_a_checkpoint_wait_and_keep_their_order(self) -> None:
+        self.assert_lines(self.spawn(HOST, "spawning_while_parked").finish())
 
     def test_every_transport_makes_the_descriptor_readable(self) -> None:
         for transport in TRANSPORTS:
@@ -52,6 +56,9 @@ class Threads(Case):
     def test_calls_fail_at_shutdown(self) -> None:
         self.assert_lines(self.spawn(*self.scenario, "shutdown").finish())
 
+    def test_a_node_that_is_destroyed_while_it_leaves_still_delivers(self) -> None:
+        self.assert_lines(self.launch("-n", "2", *self.scenario, "leave_from_another_thread"))
+
     def test_many_threads_exchange(self) -> None:
         self.assert_lines(self.launch("-n", "3", *self.scenario, "exchange"))
 
@@ -70,6 +77,7 @@ if os.environ["HAS_RACE_CHECK"]:
     # GCC 12's cannot start where addresses are as random as newer kernels make them.
     FIXED = ("setarch", "--addr-no-randomize")
 
+    @unittest.skipIf(subprocess.call([*FIXED, "true"]), "a sandbox forbids fixed addresses")
     class ThreadsUnderThreadSanitizer(Threads):
         scenario = (*FIXED, BUILD / "tests/embedding/threads_race")
         example = (*FIXED, BUILD / "tests/embedding/threads_example_race")

@@ -80,6 +80,30 @@ void stepping() {
     expect_throw([&] { guest.loop().while_torn_down([] {}); }, not_supported, "main loop");
 }
 
+/// A rank that is parked for a checkpoint has paused its loop.
+void spawning_while_parked() {
+    stepped_loop guest;
+    std::string begun;
+    const auto note = [&](char letter) -> sb::task<> {
+        begun += letter;
+        co_return;
+    };
+    for (int checkpoint = 0; checkpoint < 2; ++checkpoint) {
+        begun.clear();
+        guest.step();
+        guest.loop().pause();
+        for (const char letter : {'a', 'b'}) {
+            guest.spawn(note(letter));
+            guest.step();
+        }
+        expect_text(begun, "");
+        guest.loop().unpause();
+        guest.spawn(note('c'));
+        drive({&guest});
+        expect_text(begun, "abc");
+    }
+}
+
 /// Small messages in turn, so that each finds its receiver idle, and then more than a link holds.
 sb::task<> converse(sb::endpoint& self, sb::name other) {
     for (int round = 0; round < 200; ++round) {
@@ -191,6 +215,7 @@ int main(int /*count*/, char** words) {
     using namespace scenario;
     return run_named(words[1], {{"stepping", stepping},
                                 {"stepped_ranks", stepped_ranks},
+                                {"spawning_while_parked", spawning_while_parked},
                                 {"two_loops", two_loops},
                                 {"good_guest", good_guest},
                                 {"backend", name_backend}});

@@ -139,6 +139,20 @@ void shut_down() {
     self.reset();
 }
 
+/// Rank 0's owner destroys its node as soon as another thread's `leave` has woken it.
+void leave_from_another_thread() {
+    const std::string large(std::size_t{16} << 20U, 'x');
+    std::jthread leaver;
+    sb::threaded_node self;
+    if (self.rank() == 1) return expect(self.recv(self.peer(0), spare).text() == large);
+    const auto enqueue_and_wait = [&](sb::node& own) -> sb::task<> {
+        co_await own.enqueue(own.peer(1), spare, large);
+        leaver = std::jthread([&] { self.leave(); });
+        co_await sb::sleep_for(1h);
+    };
+    expect_throw([&] { self.call(enqueue_and_wait); }, closed);
+}
+
 /// Rank 1 makes no call from the moment that it has posted until rank 0 has heard its answer.
 void progress() {
     sb::threaded_node self;
@@ -291,6 +305,7 @@ int main(int /*count*/, char** words) {
     return run_named(words[1], {{"exchange", exchange},
                                 {"calls", calls},
                                 {"shutdown", shut_down},
+                                {"leave_from_another_thread", leave_from_another_thread},
                                 {"progress", progress},
                                 {"several_nodes", several_nodes},
                                 {"with_points", [] { lockstep(true).run(); }},

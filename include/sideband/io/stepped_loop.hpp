@@ -4,6 +4,7 @@
 #include <exception>
 #include <utility>
 
+#include <sideband/core/condition.hpp>
 #include <sideband/core/scope.hpp>
 #include <sideband/io/descriptor.hpp>
 #include <sideband/io/loop.hpp>
@@ -30,7 +31,8 @@ public:
     /// Throws `invalid_argument` inside a task of this loop.
     void step();
 
-    /// `work` begins at the next step. Gives its fiber, by which it can be cancelled until it ends.
+    /// `work` begins at the next step at which the rank is not parked for a checkpoint, after those
+    /// spawned earlier. Gives its fiber, by which it can be cancelled until it ends.
     fiber& spawn(task<> work);
 
     /// Asks for a step. Call it after starting or waking anything from outside a task, as
@@ -44,6 +46,7 @@ public:
     template <class T>
     T run(task<T> work) {
         const visit inside(*this);
+        while (loop_.is_paused()) loop_.run(await_admission());
         return loop_.run(std::move(work));
     }
 
@@ -62,6 +65,8 @@ private:
     };
 
     task<> keep_failure(task<> work);
+    task<> await_admission();
+    task<> admit_outside_pauses();
     void ring_at(time_point due) noexcept;
 
     io::loop loop_;
@@ -69,6 +74,10 @@ private:
     io::descriptor beacon_;  ///< An epoll set of the alarm and the backend's own.
     std::deque<std::exception_ptr> failures_;
     bool is_inside_ = false;
+    int held_ = 0;  ///< Tasks that await admission.
+    condition knocked_;
+    condition admitted_;
+    scope doorman_;
     scope tasks_;
 };
 
