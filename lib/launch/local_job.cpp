@@ -10,6 +10,7 @@
 
 #include "environment.hpp"
 #include "placement.hpp"
+#include "program_of.hpp"
 
 namespace sideband::launch {
 namespace {
@@ -49,12 +50,8 @@ local_job::local_job(const daemon_parts& parts, const assign_ranks& share, prepa
     if (*plaintext) set_variable(order_.environment, plaintext.variable(), plaintext.text());
     if (spec.torch_environment) set_torch_variables(order_.environment, share, job_size_);
 
-    auto runs = spec.programs.begin();
-    int first_rank = 0;
-    for (const int rank : share.ranks) {
-        while (rank >= first_rank + runs->count) first_rank += (runs++)->count;
-        ranks_.emplace(rank, rank_state{.runs = &*runs, .place = size()});
-    }
+    for (const int rank : share.ranks)
+        ranks_.emplace(rank, rank_state{.runs = &program_of(spec, rank), .place = size()});
     unstarted_ = running_ = writing_ = size();
 }
 

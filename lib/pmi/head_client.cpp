@@ -18,12 +18,6 @@ error unknown_name(std::string_view key) {
     return {errc::not_found, fmt::format("nothing is published as '{}'", key)};
 }
 
-const program& program_of(const job_spec& spec, int rank) {
-    auto runs = spec.programs.begin();
-    for (; rank >= runs->count; ++runs) rank -= runs->count;
-    return *runs;
-}
-
 }  // namespace
 
 head_client::head_client(oob::rpc& over) : rpc_(&over) {
@@ -96,7 +90,7 @@ task<job> head_client::create(name parent, std::vector<program> programs) {
     if (!orders_.contains(parent.job)) throw error(errc::not_found, "its job has finished");
     auto claim = std::make_shared<oob::lease>(rpc_->make_lease(head_name));
     const launch::job_order& model = *orders_.at(parent.job);
-    const program& runs = program_of(model.spec, parent.rank);
+    const program& runs = launch::program_of(model.spec, parent.rank);
     for (program& each : programs) {
         each.variables.insert(each.variables.begin(), runs.variables.begin(), runs.variables.end());
         each.directory = (std::filesystem::path(runs.directory) / each.directory).string();

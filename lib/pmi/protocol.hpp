@@ -8,6 +8,8 @@
 
 #include <sideband/core/name.hpp>
 
+#include "../launch/program_of.hpp"
+
 /// The requests that pass between the daemons that serve MPI programs and the head.
 namespace sideband::pmi {
 
@@ -24,9 +26,7 @@ struct job_layout {
     int universe_size = 0;     ///< The launcher's slots, or the job's size if that is more.
 
     [[nodiscard]] int program_of(int rank) const noexcept {
-        int index = 0;
-        for (; rank >= counts[index]; ++index) rank -= counts[index];
-        return index;
+        return launch::program_index(counts, rank);
     }
 };
 

@@ -1,7 +1,6 @@
 """Sideband inside an application's own main loop, and beside its threads."""
 
 import os
-import subprocess
 import unittest
 
 from harness import BUILD, Case, Outcome, Word, wait_until
@@ -77,7 +76,6 @@ if os.environ["HAS_RACE_CHECK"]:
     # GCC 12's cannot start where addresses are as random as newer kernels make them.
     FIXED = ("setarch", "--addr-no-randomize")
 
-    @unittest.skipIf(subprocess.call([*FIXED, "true"]), "a sandbox forbids fixed addresses")
     class ThreadsUnderThreadSanitizer(Threads):
         scenario = (*FIXED, BUILD / "tests/embedding/threads_race")
         example = (*FIXED, BUILD / "tests/embedding/threads_example_race")

@@ -16,11 +16,16 @@ test('oob', oob_tests, timeout: 180)
 
 test('volume', executable('volume_tests', 'volume_test.cpp', dependencies: test_dep), timeout: 180)
 
-# The ring's own sources again, so that ThreadSanitizer sees them. It goes with no other sanitizer.
+# ThreadSanitizer goes with no other sanitizer. GCC 12's cannot start where addresses are as random
+# as newer kernels make them, and a sandbox may forbid fixing them.
+setarch = find_program('setarch')
 race_check = []
-if get_option('b_sanitize') == 'none' and compiler.get_id() == 'gcc'
+if (get_option('b_sanitize') == 'none' and compiler.get_id() == 'gcc'
+    and run_command(setarch, '--addr-no-randomize', 'true', check: false).returncode() == 0)
   race_check = ['-fsanitize=thread']
 endif
+
+# The ring's own sources again, so that ThreadSanitizer sees them.
 ring_race = executable(
   'ring_race',
   'ring_race.cpp',
@@ -32,8 +37,11 @@ ring_race = executable(
   link_args: race_check,
   dependencies: dependency('threads'),
 )
-# GCC 12's ThreadSanitizer cannot start where addresses are as random as newer kernels make them.
-test('ring', find_program('setarch'), args: ['--addr-no-randomize', ring_race], timeout: 180)
+if race_check.length() != 0
+  test('ring', setarch, args: ['--addr-no-randomize', ring_race], timeout: 180)
+else
+  test('ring', ring_race, timeout: 180)
+endif
 
 neighbours = executable('neighbours', 'neighbours.cpp', include_directories: '..', dependencies: sideband_dep)
 test(
