@@ -16,12 +16,14 @@ extern ostream clog;
 namespace sideband::cr {
 namespace {
 
-/// The head can count only the output that has left this process.
+/// The head can count only the output that has left this process. Other files are left alone, since
+/// a thread that is reading one holds its lock.
 void flush_streams() {
     const std::ios_base::Init streams_exist;
     std::cout.flush();
     std::clog.flush();
-    static_cast<void>(std::fflush(nullptr));
+    static_cast<void>(std::fflush(stdout));
+    static_cast<void>(std::fflush(stderr));
 }
 
 }  // namespace

@@ -76,6 +76,7 @@ private:
     void open_point() noexcept;
     bool may_pass_point() noexcept;
     [[nodiscard]] bool may_park() const noexcept;
+    [[nodiscard]] bool may_stir_unaided() const noexcept;
     [[nodiscard]] bool is_in_transfer() const;
     [[nodiscard]] std::optional<standing> blockage() const;
 
@@ -99,7 +100,7 @@ private:
     std::uint64_t openings_ = 0;
     int failures_to_rest_ = 0;
     bool had_backlog_ = false;
-    bool had_sleeper_ = false;  ///< When it last came to a standstill.
+    bool could_stir_ = false;  ///< When it last came to a standstill.
     condition reached_point_;
     condition opened_;
 };

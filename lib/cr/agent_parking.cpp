@@ -60,7 +60,7 @@ void agent::open_point() noexcept {
 }
 
 void agent::stand_still() {
-    if (!loop().is_paused()) had_sleeper_ = loop().has_sleeper();
+    if (!loop().is_paused()) could_stir_ = may_stir_unaided();
     mailbox().hold_back();
     loop().pause();
 }
@@ -92,7 +92,7 @@ task<standing> agent::park(park_order order) {
         if (is_parked) {
             co_return standing{.is_parked = true,
                                .points = points_,
-                               .is_inert = !had_sleeper_,
+                               .is_inert = !could_stir_,
                                .is_asking = tasks_asking_ != 0};
         }
         // What its other tasks are in the middle of may need this one to go on.
@@ -137,6 +137,11 @@ bool agent::may_park() const noexcept {
     return is_at_point && is_available_ && guards_ == 0 && !services_->collectives.is_busy();
 }
 
+/// A guard may stand for a thread that is at work.
+bool agent::may_stir_unaided() const noexcept {
+    return loop().has_sleeper() || loop().has_timeout() || guards_ != 0;
+}
+
 bool agent::is_in_transfer() const {
     bool is_so = mailbox().is_filling();
     self().station().for_each_send([&](name /*to*/, const oob::outgoing& each) {
@@ -166,7 +171,7 @@ std::optional<standing> agent::blockage() const {
         found.waits_for_anyone || found.waits_on_wildcard || !found.waits_for.empty();
     if (!is_evident) found.waits_for_anyone = found.is_guess = true;
     if (!loop().has_sleeper() && !loop().has_work()) {
-        found.is_inert = is_evident;
+        found.is_inert = is_evident && !may_stir_unaided();
         return found;
     }
 

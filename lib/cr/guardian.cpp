@@ -10,6 +10,9 @@ namespace {
 /// A job that has run this long with no rank at `resume_point` may have no points at all.
 constexpr duration time_to_start = std::chrono::seconds(1);
 
+/// Preemption cannot come back later, so it gives set-up a moment to end.
+constexpr duration patience_of_preemption = std::chrono::seconds(3);
+
 policy checked(policy rules) {
     const auto require = [](bool holds, const char* what) {
         if (!holds) throw error(errc::invalid_argument, what);
@@ -123,8 +126,11 @@ task<> guardian::await_enrolment() {
         co_await job_->changed().wait();
 }
 
-task<> guardian::allow_for_set_up() {
-    const duration left = std::min(enabled_at_ + time_to_start - loop().now(), rules_.timeout);
+task<> guardian::allow_for_set_up(afterwards then) {
+    const duration allowed = then == afterwards::terminate
+                                 ? patience_of_preemption
+                                 : enabled_at_ + time_to_start - loop().now();
+    const duration left = std::min(allowed, rules_.timeout);
     if (left > duration::zero())
         static_cast<void>(co_await as_result(with_timeout(await_enrolment(), left)));
     if (has_any_enrolled_)
@@ -186,7 +192,7 @@ task<report> guardian::checkpoint(checkpoint_request request) {
 }
 
 task<> guardian::see_through(std::shared_ptr<attempt> current) {
-    co_await allow_for_set_up();
+    co_await allow_for_set_up(current->request.then);
     while (source_ && !restored_ && have_all_enrolled() && !job_->is_over())
         co_await job_->changed().wait();
     const result<> taken = co_await as_result(take(*current));

@@ -56,7 +56,7 @@ private:
     task<> keep_time();
     task<> see_through(std::shared_ptr<attempt> current);
     task<> await_enrolment();
-    task<> allow_for_set_up();
+    task<> allow_for_set_up(afterwards then);
     [[nodiscard]] bool is_awaited(int rank) const;
     bool have_all_enrolled();
     void check_job() const;

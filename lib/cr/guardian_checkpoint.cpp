@@ -167,7 +167,13 @@ task<> guardian::begin_job_file(const draft& made) {
 }
 
 task<> guardian::commit(const draft& made, manifest& contents, bool in_background) {
-    co_await job_->secure_output();
+    const result<> secured =
+        co_await as_result(with_timeout(job_->secure_output(), rules_.timeout));
+    if (secured.code() == errc::timed_out) {
+        throw error(errc::timed_out, fmt::format("the job's output files were not synced within {}",
+                                                 format_duration(rules_.timeout)));
+    }
+    secured.throw_if_failed();
     if (in_background) {
         const procession::step to_collect = [&](name rank) {
             return fetch_part(*rpc_, rank, collect_order{}, contents);

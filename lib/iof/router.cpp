@@ -26,7 +26,10 @@ bool overlap(name one, name other) noexcept {
 class router::queue final : public tap, public detail::hook<queue> {
 public:
     queue(router& owner, selection asked) : wanted(std::move(asked)), owner_(&owner) {}
-    ~queue() override { owner_->consumed_.notify_all(); }
+    ~queue() override {
+        if (wanted.is_record && !chunks_.empty()) ++owner_->broken_records_;
+        owner_->consumed_.notify_all();
+    }
 
     task<std::vector<chunk>> fetch(std::uint64_t done) override {
         for (; done_ < done && !chunks_.empty(); ++done_) {
@@ -134,8 +137,11 @@ task<> router::flush(name set) {
 task<> router::await_sinks(name set) { return await_readers(set, &selection::is_sink); }
 
 task<> router::secure_records(name set) {
+    const std::uint64_t broken_before = broken_records_;
     tell_records(set, {});
     co_await await_readers(any_peer, &selection::is_record);
+    if (broken_records_ != broken_before)
+        throw error(errc::closed, "the job's output files could not be made durable");
 }
 
 task<> router::await_readers(name set, bool selection::* kind) {

@@ -44,6 +44,7 @@ public:
     void rewind(name who, output_mark mark);
 
     /// Ends once those who record the set's output have made durable all that has been emitted.
+    /// Fails if one of them gives up first.
     task<> secure_records(name set);
 
     /// Opens a tap without suspending.
@@ -75,6 +76,7 @@ private:
     std::map<job_id, std::set<std::pair<int, stream>>> ended_streams_;  ///< Of the living jobs.
     std::map<name, output_mark> marks_;
     std::uint64_t serial_ = 0;
+    std::uint64_t broken_records_ = 0;  ///< Those that were dropped with chunks not dealt with.
     condition consumed_;
 };
 

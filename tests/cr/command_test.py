@@ -27,6 +27,16 @@ class Run(CheckpointCase):
         self.write("out/rank-0.stdout", "")
         self.assert_fails(self.tool("restart", "ck"), 1, "rank-0.stdout has 0 bytes")
 
+    def test_no_snapshot_is_ahead_of_its_output_files(self) -> None:
+        job = self.begin("hooks", 2, "--output-dir", "out")
+        self.checkpoint(job)
+        # The open files take more, but the sync cannot reach them.
+        (self.directory / "out").rename(self.directory / "moved")
+        self.write("out", "")
+        self.assertEqual(self.ask(job).status, 1)
+        self.assert_fails(job.finish(), 1, "cannot list out: Not a directory")
+        self.assertEqual(self.snapshots(), [1])
+
     def test_ranks_that_were_stopped_after_a_checkpoint_can_be_preempted(self) -> None:
         job = self.begin("halo", 3)
         self.checkpoint(job, "--stop")

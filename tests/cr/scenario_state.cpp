@@ -1,8 +1,10 @@
 #include <array>
 #include <cstdint>
 #include <iostream>
+#include <latch>
 #include <list>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include <fcntl.h>
@@ -273,7 +275,8 @@ sb::task<> parent(sb::node& self) {
     co_await self.cr().checkpoint();
 }
 
-/// Only rank 0 asks, while the others wait for it: by name, and then in a collective.
+/// Only rank 0 asks, while the others wait for it: by name, and then in a collective. At last they
+/// wait only for a time.
 sb::task<> asking_alone(sb::node& self) {
     const auto ask_in_vain = [&self]() -> sb::task<> {
         expect_error(co_await sb::as_result(self.cr().checkpoint()), sb::errc::deadlock,
@@ -289,6 +292,11 @@ sb::task<> asking_alone(sb::node& self) {
         co_await self.send(self.peer(self.rank() + 1), sb::tag(1), std::string_view());
     if (self.rank() == 0) co_await ask_in_vain();
     co_await self.barrier();
+    if (self.rank() != 0) {
+        const sb::result<sb::message> none =
+            co_await sb::as_result(sb::with_timeout(self.recv(self.peer(0), sb::tag(1)), 1500ms));
+        expect_error(none, sb::errc::timed_out);
+    }
     co_await self.cr().checkpoint();
 }
 
@@ -326,9 +334,18 @@ sb::task<> leavers(sb::node& self) {
     expect_error(co_await sb::as_result(gone.next()), sb::errc::peer_lost);
 }
 
-/// Prints as the halo exchange does, but into the buffer of `std::cout`.
+/// Prints as the halo exchange does, but into the buffer of `std::cout`. Another thread has the
+/// lock of `stdin`, as if it were reading.
 sb::task<> buffered(sb::node& self) {
     std::ios::sync_with_stdio(false);
+    std::latch locked(1);
+    const std::jthread reader([&locked](const std::stop_token& stop) {
+        ::flockfile(stdin);
+        locked.count_down();
+        while (!stop.stop_requested()) std::this_thread::sleep_for(1ms);
+        ::funlockfile(stdin);
+    });
+    locked.wait();
     int step = 0;
     self.cr().protect("step", step);
     std::cout << "set-up\n";

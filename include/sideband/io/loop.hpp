@@ -55,6 +55,9 @@ public:
     /// Whether some task of the application is in `sleep_for` or `sleep_until`.
     [[nodiscard]] bool has_sleeper() const noexcept { return timers_.has(timer::purpose::sleep); }
 
+    /// Whether one is in `with_timeout`.
+    [[nodiscard]] bool has_timeout() const noexcept { return timers_.has(timer::purpose::timeout); }
+
     void start(timer& target, time_point deadline) { timers_.start(target, deadline); }
     void start(watch& target) noexcept { watches_.add(target); }
     void start(poller& target) noexcept {

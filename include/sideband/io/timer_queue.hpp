@@ -68,9 +68,11 @@ public:
         }
     }
 
+    /// One that never expires does not count.
     [[nodiscard]] bool has(timer::purpose sought) const noexcept {
-        return std::any_of(heap_.begin(), heap_.end(),
-                           [&](const entry& each) { return each.target->purpose_ == sought; });
+        return std::any_of(heap_.begin(), heap_.end(), [&](const entry& each) {
+            return each.target->purpose_ == sought && each.deadline != never;
+        });
     }
 
     /// Moves the application's timers to `other`, each later by `delay`.

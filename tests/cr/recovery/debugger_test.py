@@ -6,7 +6,7 @@ import shutil
 import sys
 import unittest
 
-from harness import Process, Word
+from harness import Process, Word, wait_until
 from recovery import PROGRAM, SKIPPED, Recovering
 
 CRIU = os.environ.get("SIDEBAND_CRIU", "")
@@ -27,7 +27,7 @@ class Debugger(Recovering):
         expected = self.undisturbed("-n2", *words).lines
         job = self.start("-n2", "--checkpoint-dir", self.saved, *options, *words)
         self.ranks(2)
-        self.assertEqual(self.tool("checkpoint", "--term").status, 0)
+        wait_until(lambda: self.tool("checkpoint", "--term").status == 0)
         before = job.finish().lines
 
         self.let_go()

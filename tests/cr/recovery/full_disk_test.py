@@ -5,6 +5,7 @@ import subprocess
 import sys
 import unittest
 
+from harness import wait_until
 from recovery import PROGRAM, SKIPPED, Recovering
 
 
@@ -16,7 +17,7 @@ class FullDisk(Recovering):
         self.addCleanup(lambda: subprocess.run(["umount", "--lazy", self.saved], check=True))
         job = self.start("-n4", "--checkpoint-dir", self.saved, "--keep", "1", PROGRAM, "mix")
         self.ranks(4)
-        self.assertEqual(self.tool("checkpoint").status, 0)
+        wait_until(lambda: self.tool("checkpoint").status == 0)
 
         filler = self.saved / "filler"
         for room in 0, 300_000:
