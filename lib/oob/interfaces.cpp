@@ -39,14 +39,17 @@ bool matches_any(const io::interface& candidate, const rules& list) {
 std::vector<io::interface> allowed_interfaces(io::backend& backend, const settings& chosen) {
     // Link-local addresses mean nothing without a zone, which differs from host to host.
     const io::address link_local = io::parse_address("fe80::");
-    std::vector<io::interface> found = backend.network().interfaces();
-    std::erase_if(found, [&](const io::interface& each) {
-        return each.address.is_within(link_local, 10) ||
-               (!chosen.interface_include->empty() &&
-                !matches_any(each, chosen.interface_include)) ||
-               matches_any(each, chosen.interface_exclude);
-    });
-    std::ranges::stable_partition(found, [](auto& each) { return !each.address.is_loopback(); });
+    std::vector<io::interface> found;
+    std::vector<io::interface> loopback;
+    for (const io::interface& each : backend.network().interfaces()) {
+        const bool is_included =
+            chosen.interface_include->empty() || matches_any(each, chosen.interface_include);
+        if (is_included && !each.address.is_within(link_local, 10) &&
+            !matches_any(each, chosen.interface_exclude)) {
+            (each.address.is_loopback() ? loopback : found).push_back(each);
+        }
+    }
+    found.insert(found.end(), loopback.begin(), loopback.end());
     return found;
 }
 
