@@ -99,8 +99,9 @@ sideband_shared_library = shared_library(
   'sideband',
   link_whole: sideband_library,
   include_directories: public_headers,  # For sideband-uninstalled.pc.
-  # Calls within the library then need no look-up when a rank starts.
-  link_args: '-Wl,-Bsymbolic-functions',
+  # Its own functions, virtual tables and type names then need no look-up when a rank starts. It has
+  # no mutable globals for a program to get a second copy of.
+  link_args: '-Wl,-Bsymbolic',
   version: meson.project_version(),
   soversion: abi_version,
   build_by_default: ships_shared,
