@@ -93,8 +93,9 @@ bool local_link::serve(time_point now, bool has_input) noexcept {
 bool local_link::review(time_point now, bool is_receiving) noexcept {
     if (frames.empty()) return false;
     const mailbox& box = ends_.in->box();
-    const bool is_large = !from->is_inside_frame && frames.size() >= frame_header::size &&
-                          frame_header::read(frames.data()).length > frames.size();
+    const bool is_large =
+        from->is_inside_frame || (frames.size() >= frame_header::size &&
+                                  frame_header::read(frames.data()).length > frames.size());
     const bool is_worth_holding = is_receiving || (is_large && box.is_filling());
     const auto periods = (now - held_since_) / (is_waited_on() ? short_period : long_period);
     if (is_worth_holding && periods <= 0) return false;
