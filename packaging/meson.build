@@ -1,7 +1,12 @@
 # What is installed beside the libraries and the command. No file names the prefix, so it can move.
 
 install_subdir('../include/sideband', install_dir: get_option('includedir'))
-install_subdir('../docs', install_dir: get_option('datadir') / 'doc/sideband', strip_directory: true)
+
+# Laid out as in the sources, so that the manual's links hold.
+manual_dir = get_option('datadir') / 'doc/sideband'
+install_data('../README.md', '../CHANGELOG.md', '../CONTRIBUTING.md', install_dir: manual_dir)
+install_subdir('../docs', install_dir: manual_dir, exclude_directories: 'api')
+install_subdir('../examples', install_dir: manual_dir, exclude_files: 'meson.build')
 
 pkgconfig = import('pkgconfig')
 description = 'The control plane of a parallel program'

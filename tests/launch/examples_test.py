@@ -1,8 +1,8 @@
-"""The examples of messaging and launching do what they say."""
+"""The examples do what they say. Those that need more are run by the tests of their topics."""
 
 import unittest
 
-from harness import BUILD, SLEEPER, Case, Outcome, are_gone, shell
+from harness import BUILD, SLEEPER, Case, Outcome, are_gone, shell, wait_until
 
 EXAMPLES = BUILD / "examples"
 
@@ -11,6 +11,34 @@ class Examples(Case):
     def test_ring(self) -> None:
         self.assert_lines(self.launch("-n", "4", EXAMPLES / "ring"), "4 hops")
         self.assert_lines(self.spawn(EXAMPLES / "ring").finish(), "1 hops")
+
+    def test_tour(self) -> None:
+        lines = ["task 17 is taken"]
+        for rank in range(2):
+            lines += [
+                f"step 7: wind is 2.5 at 1.{rank}",
+                f"12 bytes that start with {rank}",
+                "the numbers add up to 500500",
+                "no news",
+                f"1.{rank} is on port {4000 + rank}",
+                "hello",
+                f"2.{rank} wrote hello",
+            ]
+        self.assert_lines(self.launch("-n", "2", EXAMPLES / "tour"), *lines)
+
+    def test_saved_threads(self) -> None:
+        program = EXAMPLES / "saved_threads"
+        self.assert_lines(self.spawn(program, "100").finish(), *["100 steps add up to 4950"] * 2)
+
+        # The first run never ends by itself, and the second only prints what it has restored.
+        job = self.start("--checkpoint-dir", "saved", program, str(2**64 - 1))
+        wait_until(lambda: self.tool("checkpoint", "--term").status == 0)
+        self.assertEqual(job.finish().status, 75)
+        outcome = self.launch("--checkpoint-dir", "saved", "--resume", program, "0")
+        self.assertEqual((outcome.status, outcome.err), (0, "went on from a snapshot\n"))
+        counts = [int(line.split()[0]) for line in outcome.lines]
+        sums = [f"{n} steps add up to {n * (n - 1) // 2 % 2**64}" for n in counts]
+        self.assertEqual((len(counts), outcome.lines), (2, sums))
 
     def test_two_endpoints(self) -> None:
         status, out, _ = self.spawn(EXAMPLES / "two_endpoints").finish()

@@ -1,4 +1,4 @@
-foreach topic : ['doctor', 'reference']
+foreach topic : ['doctor', 'manual', 'reference']
   test(
     'tools ' + topic,
     python,
