@@ -37,7 +37,7 @@ def bare_lines(code: str) -> str:
 
 
 def is_excerpt(block: str, example: Path) -> bool:
-    pieces = map(re.escape, bare_lines(block).split("\n// ...\n"))
+    pieces = [re.escape(each) for each in bare_lines(block).split("\n// ...\n")]
     return bool(re.search(".*".join(pieces), bare_lines(example.read_text()), re.DOTALL))
 
 
