@@ -1,7 +1,7 @@
 #include "agents.hpp"
 
 #include <algorithm>
-#include <cctype>
+#include <array>
 #include <csignal>
 
 #include <fmt/format.h>
@@ -11,6 +11,9 @@
 #include <sideband/io/signals.hpp>
 #include <sideband/io/timers.hpp>
 
+#include "agents/srun.hpp"
+#include "agents/ssh.hpp"
+
 namespace sideband::launch {
 namespace {
 
@@ -18,16 +21,21 @@ constexpr duration agent_grace = std::chrono::seconds(1);
 constexpr std::size_t most_kept = 4096;
 constexpr std::size_t last_lines = 3;
 
-std::string quote_for_shell(const std::string& word) {
-    const bool is_plain = std::ranges::all_of(word, [](unsigned char letter) {
-        return std::isalnum(letter) != 0 ||
-               std::string_view("/._-+,:").find(static_cast<char>(letter)) !=
-                   std::string_view::npos;
-    });
-    if (is_plain && !word.empty()) return word;
-    std::string quoted = "'";
-    for (const char letter : word) quoted += letter == '\'' ? R"('\'')" : std::string(1, letter);
-    return quoted + "'";
+/// A way to start daemons that the user need not name.
+struct agent_kind {
+    std::string_view sign;  ///< The variable which, where the launcher has it, calls for this one.
+    std::vector<std::string> (*command)(const tree_rules& rules, const host_entry& host);
+};
+
+/// The first whose sign is set is used, and otherwise the last.
+constexpr std::array agent_kinds{
+    agent_kind{"SLURM_JOB_ID", srun_command},
+    agent_kind{"", ssh_command},
+};
+
+std::vector<std::string> agent_command(const tree_rules& rules, const host_entry& host) {
+    if (!rules.agent.empty()) return remote_shell_command(rules.agent, rules, host);
+    return agent_kinds.at(rules.default_agent).command(rules, host);
 }
 
 std::string describe_end(const io::child_event& end, const io::child_spec& spec) {
@@ -46,40 +54,12 @@ task<> regardless(task<> work) { static_cast<void>(co_await as_result(std::move(
 
 }  // namespace
 
-std::vector<std::string> agent_command(const tree_rules& rules, const host_entry& host) {
-    if (rules.agent.empty() && rules.is_in_slurm) {
-        // Steps must overlap, since one may start another and ranks may want their own.
-        return {"srun",
-                "--nodes=1",
-                "--ntasks=1",
-                "--nodelist=" + host.name,
-                "--overlap",
-                "--whole",
-                "--cpu-bind=none",
-                "--mpi=none",
-                "--quiet",
-                "--export=ALL",
-                "--",
-                rules.daemon_program,
-                "daemon"};
-    }
-    std::vector<std::string> words = rules.agent;
-    if (words.empty()) {
-        // So that it ends by itself, even if its host is cut off and we have been killed.
-        const auto interval = std::chrono::ceil<std::chrono::seconds>(
-            std::min<duration>(rules.heartbeat_timeout, std::chrono::hours(1)));
-        words = {"ssh",
-                 "-x",
-                 "-T",
-                 "-o",
-                 "BatchMode=yes",
-                 "-o",
-                 fmt::format("ServerAliveInterval={}", interval.count())};
-    }
-    if (host.port != 0) words.insert(words.end(), {"-p", std::to_string(host.port)});
-    words.insert(words.end(), {host.user.empty() ? host.name : host.user + '@' + host.name,
-                               quote_for_shell(rules.daemon_program), "daemon"});
-    return words;
+std::size_t choose_agent(std::span<const std::string> environment) {
+    const auto is_called_for = [&](const agent_kind& each) {
+        return !detail::find_variable(environment, each.sign).value_or("").empty();
+    };
+    return std::find_if(agent_kinds.begin(), agent_kinds.end() - 1, is_called_for) -
+           agent_kinds.begin();
 }
 
 task<std::string> agents::run(host_entry host, bootstrap orders) {

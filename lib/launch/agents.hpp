@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -14,8 +15,8 @@
 
 namespace sideband::launch {
 
-/// The words that start a daemon on `host`.
-std::vector<std::string> agent_command(const tree_rules& rules, const host_entry& host);
+/// The `tree_rules::default_agent` for a launcher that has these variables.
+std::size_t choose_agent(std::span<const std::string> environment);
 
 /// The processes, such as ssh, through which one daemon starts others. They are known by those
 /// daemons' numbers. Until it is disowned, none outlives this process.

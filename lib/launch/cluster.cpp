@@ -4,8 +4,6 @@
 
 #include <fmt/format.h>
 
-#include <sideband/core/text.hpp>
-
 namespace sideband::launch {
 namespace {
 
@@ -26,15 +24,13 @@ void check_options(const launcher_options& options) {
 
 tree_rules rules_from(const launcher_options& options, io::loop& loop) {
     constexpr duration least_start_timeout = std::chrono::seconds(5);
-    const std::vector<std::string> environment = loop.backend().environment();
-    tree_rules rules{
-        .agent = options.agent,
-        .is_in_slurm = !detail::find_variable(environment, "SLURM_JOB_ID").value_or("").empty(),
-        .daemon_program = options.daemon_program,
-        .directory = loop.backend().host().current_directory(),
-        .heartbeat_timeout = options.heartbeat_timeout,
-        .start_timeout = options.start_timeout.value_or(
-            std::max(options.heartbeat_timeout, least_start_timeout))};
+    tree_rules rules{.agent = options.agent,
+                     .default_agent = choose_agent(loop.backend().environment()),
+                     .daemon_program = options.daemon_program,
+                     .directory = loop.backend().host().current_directory(),
+                     .heartbeat_timeout = options.heartbeat_timeout,
+                     .start_timeout = options.start_timeout.value_or(
+                         std::max(options.heartbeat_timeout, least_start_timeout))};
     for (const any_setting* each : loop.settings().all()) {
         if (each->is_set()) rules.settings.emplace_back(each->name(), each->text());
     }
@@ -85,21 +81,27 @@ std::optional<int> cluster::daemon_of(name process) {
         return is_heeded(process) ? std::optional(process.rank) : std::nullopt;
     if (const auto job = jobs_.find(process.job); job != jobs_.end()) {
         const std::vector<int>& host_of = job->second.host_of;
-        if (process.rank >= std::ssize(host_of)) return std::nullopt;
+        if (process.rank < 0 || process.rank >= std::ssize(host_of)) return std::nullopt;
         return pool_.at(host_of[static_cast<std::size_t>(process.rank)]).daemon;
     }
     const auto tool = tree_->tools().find(process);
     return tool == tree_->tools().end() ? std::nullopt : std::optional(tool->second);
 }
 
+std::set<int> cluster::siting::daemons_of(int rank) const {
+    std::set<int> found;
+    for (const auto& [daemon, ranks] : ranks_on) {
+        if (rank == any_rank || std::ranges::binary_search(ranks, rank)) found.insert(daemon);
+    }
+    return found;
+}
+
 std::set<int> cluster::daemons_of(name targets) const {
     std::set<int> found;
     for (const auto& [id, job] : jobs_) {
         if (targets.job != any_job && targets.job != id) continue;
-        for (const auto& [daemon, ranks] : job.ranks_on) {
-            const bool has_some =
-                targets.rank == any_rank || std::ranges::binary_search(ranks, targets.rank);
-            if (has_some && job.daemons.contains(daemon)) found.insert(daemon);
+        for (const int daemon : job.daemons_of(targets.rank)) {
+            if (job.daemons.contains(daemon)) found.insert(daemon);
         }
     }
     return found;

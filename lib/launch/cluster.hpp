@@ -24,7 +24,10 @@ public:
     struct siting {
         std::vector<int> host_of;                  ///< By rank.
         std::map<int, std::vector<int>> ranks_on;  ///< By daemon.
-        std::set<int> daemons;
+        std::set<int> daemons;                     ///< Those that have not been lost.
+
+        /// Those that were given the rank, or with `any_rank` any, whether or not they are lost.
+        [[nodiscard]] std::set<int> daemons_of(int rank) const;
     };
 
     /// Throws `invalid_argument` unless the options make sense.

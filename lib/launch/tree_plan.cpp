@@ -39,11 +39,6 @@ tree_plan::upheaval tree_plan::remove(int daemon) {
     return changes;
 }
 
-bool tree_plan::contains(int daemon) const noexcept {
-    return daemon >= 0 && daemon < std::ssize(members_) &&
-           !members_[static_cast<std::size_t>(daemon)].is_lost;
-}
-
 layout tree_plan::publish() {
     layout whole{.edition = ++edition_};
     for (const member& each : members_) {

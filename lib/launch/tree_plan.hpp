@@ -27,8 +27,6 @@ public:
     void record_ready(int daemon, contact own) { at(daemon).own = std::move(own); }
     upheaval remove(int daemon);
 
-    [[nodiscard]] bool contains(int daemon) const noexcept;
-
     /// The whole tree as it is now, in a new edition.
     layout publish();
 

@@ -105,7 +105,7 @@ struct dismiss_child {
 /// What every daemon needs in order to start and watch others.
 struct tree_rules {
     std::vector<std::string> agent;
-    bool is_in_slurm = false;
+    std::size_t default_agent = 0;  ///< Which of ours serves if that is empty.
     std::string daemon_program;
     std::string directory;  ///< The head's, in which `agent` runs.
     duration heartbeat_timeout{};

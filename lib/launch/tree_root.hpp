@@ -28,8 +28,6 @@ public:
     /// Mends the tree around a daemon. Gives it, and those that are lost with it.
     std::vector<int> remove(int daemon);
 
-    [[nodiscard]] bool contains(int daemon) const noexcept { return plan_.contains(daemon); }
-
     /// `sent` has no labels yet. Daemons that are not in the tree are left out.
     void send(const std::set<int>& daemons, parcel sent);
 

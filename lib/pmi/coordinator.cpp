@@ -168,10 +168,7 @@ std::set<int> coordinator::daemons_of(const std::vector<name>& sets) {
     for (const name set : sets) {
         if (set.rank < any_rank || set.rank >= enlist(set.job)->facts().size)
             throw error(errc::not_found, fmt::format("there is no {}", set));
-        for (const auto& [daemon, ranks] : cluster().siting_of(set.job).ranks_on) {
-            if (set.rank == any_rank || std::ranges::binary_search(ranks, set.rank))
-                found.insert(daemon);
-        }
+        found.merge(cluster().siting_of(set.job).daemons_of(set.rank));
     }
     return found;
 }
