@@ -14,7 +14,7 @@ namespace sideband::launch {
 namespace {
 
 std::unique_ptr<host_service> add_later_layers(oob::rpc& over, const session& own) {
-    cr::serve_directory_checks(over);
+    cr::serve_host_checks(over);
     return pmi::make_service(over, own);
 }
 

@@ -10,7 +10,6 @@ foreach layer : ['core', 'io', 'oob', 'registry', 'iof', 'launch', 'launch/hosts
   subdir(layer)
 endforeach
 subdir('cr')
-subdir('cr/image')
 subdir('cr/store')
 subdir('threads')
 

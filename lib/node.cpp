@@ -5,7 +5,8 @@
 #include <sideband/launcher.hpp>
 #include <sideband/node.hpp>
 
-#include "cr/image/image_agent.hpp"
+#include "cr/image_agent.hpp"
+#include "cr/image_plan.hpp"
 #include "forwarding_layer.hpp"
 #include "iof/remote_hub.hpp"
 #include "launch/access.hpp"
@@ -40,7 +41,8 @@ private:
 task<launch::admission> find_admission(io::loop& loop) {
     const std::vector<std::string> environment = loop.backend().environment();
     const auto place = launch::placement::from_environment(environment);
-    if (place.image.starts_with('/')) cr::restore_image(loop, place.image, place.self.rank);
+    if (const auto plan = cr::image_plan::read(place.image); !plan.snapshot.empty())
+        plan.restore(loop, place.self.rank);
     if (!place.session.empty()) co_return launch::launched_admission(loop, place);
     const auto foreign = launch::foreign_rank::from_environment(environment);
     if (!foreign) co_return launch::admission(place.self, 1, secret::generate());

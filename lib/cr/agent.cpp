@@ -3,14 +3,18 @@
 #include <cstdio>
 #include <ostream>
 
-#if defined(__GLIBCXX__) && _GLIBCXX_RELEASE < 13
-// Before that release, including <iostream> sets up all the streams at the start of every process.
-namespace std {
-extern ostream cout;
-extern ostream clog;
-}  // namespace std
+// Before release 13, libstdc++'s <iostream> sets up all the streams as any process that holds such
+// a file starts, and in the shared library every rank would. So they go by their names in its ABI.
+#if defined(__GLIBCXX__) && _GLIBCXX_RELEASE < 13 && !_GLIBCXX_INLINE_VERSION
+namespace sideband::cr::standard {
+extern std::ostream cout __asm__("_ZSt4cout");
+extern std::ostream clog __asm__("_ZSt4clog");
+}  // namespace sideband::cr::standard
 #else
 #include <iostream>
+namespace sideband::cr::standard {
+using std::clog, std::cout;
+}
 #endif
 
 namespace sideband::cr {
@@ -20,8 +24,8 @@ namespace {
 /// a thread that is reading one holds its lock.
 void flush_streams() {
     const std::ios_base::Init streams_exist;
-    std::cout.flush();
-    std::clog.flush();
+    standard::cout.flush();
+    standard::clog.flush();
     static_cast<void>(std::fflush(stdout));
     static_cast<void>(std::fflush(stderr));
 }
@@ -94,6 +98,7 @@ task<> agent::leave() {
 }
 
 task<> agent::drain(drain_order order) {
+    if (!saver_) saver_ = make_saver(order.checkpointer);
     // An image was made of a rank that had done all this.
     if (order.is_restart && makes_images()) co_return;
     if (order.is_restart) stand_still();
@@ -113,15 +118,15 @@ task<> agent::suspend(suspend_order /*order*/) {
 }
 
 task<part> agent::write(write_order order) {
-    if (!order.in_background) co_return co_await saver().save(order.directory);
-    saver().begin_save(order.directory);
+    if (!order.in_background) co_return co_await saver_->save(order.directory);
+    unfinished_save_ = saver_->save_in_background(order.directory);
     is_writing_ = true;
     co_return part();
 }
 
 task<> agent::load(load_order order) {
     flush_streams();
-    if (!order.files.empty()) co_await saver().load(order.directory, order.files);
+    if (!order.files.empty()) co_await saver_->load(order.directory, order.files);
 }
 
 /// Not by SIGSTOP, which a debugger cannot take back.
@@ -152,10 +157,13 @@ task<> agent::resume(resume_order order) {
     if (failure) std::rethrow_exception(failure);
 }
 
-task<part> agent::collect(collect_order /*order*/) { return saver().finish_save(); }
+task<part> agent::collect(collect_order /*order*/) {
+    task<part> saving = std::exchange(unfinished_save_, std::nullopt).value();
+    co_return co_await saving;
+}
 
 task<> agent::conclude(conclude_order /*order*/) {
-    saver().abandon_save();
+    unfinished_save_.reset();
     is_writing_ = false;
     concluded_.notify_all();
     co_return;

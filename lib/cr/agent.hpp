@@ -17,8 +17,8 @@
 
 namespace sideband::cr {
 
-/// Carries out the head's orders in one rank. There is a kind for each checkpointer, whose
-/// destructor stops the serving of orders.
+/// Carries out the head's orders in one rank. There is one kind for state and one for images,
+/// whose destructors stop the serving of orders.
 ///
 /// agent.cpp has the application's calls and the steps, and agent_parking.cpp how it comes to rest.
 class agent : public client {
@@ -46,7 +46,7 @@ protected:
     [[nodiscard]] io::loop& loop() const noexcept { return self().loop(); }
 
 private:
-    virtual checkpointer& saver() noexcept = 0;
+    virtual std::unique_ptr<checkpointer> make_saver(std::string_view called) = 0;
     [[nodiscard]] virtual bool makes_images() const noexcept = 0;
 
     // agent.cpp
@@ -86,6 +86,8 @@ private:
     oob::drainer messaging_;
     std::unique_ptr<participant> forwarding_;
     layer_stack stack_;
+    std::unique_ptr<checkpointer> saver_;  ///< Null until the first drain names it.
+    std::optional<task<part>> unfinished_save_;
     mutex turn_;
 
     bool is_available_ = false;

@@ -14,17 +14,15 @@ constexpr duration time_to_start = std::chrono::seconds(1);
 constexpr duration patience_of_preemption = std::chrono::seconds(3);
 
 policy checked(policy rules) {
-    const auto require = [](bool holds, const char* what) {
+    const auto require = [](bool holds, const std::string& what) {
         if (!holds) throw error(errc::invalid_argument, what);
     };
     require(!rules.directory.empty(), "checkpoints need a directory");
     require(rules.keep >= 1, "at least one snapshot must be kept");
     require(rules.every != duration::zero(), "the time between checkpoints must not be 0");
     require(rules.timeout > duration::zero(), "the checkpoint timeout must not be 0");
-    const bool makes_images = rules.checkpointer == image_checkpointer_name;
-    require(makes_images || rules.checkpointer == "state",
-            "the checkpointer must be state or criu");
-    require(!makes_images || !rules.in_background, "images cannot be written in the background");
+    require(!rules.in_background || find_checkpointer(rules.checkpointer).saves_in_background,
+            fmt::format("the checkpointer {} cannot write in the background", rules.checkpointer));
     return rules;
 }
 
@@ -36,6 +34,7 @@ guardian::guardian(oob::rpc& over, registry::server& shared, std::unique_ptr<sub
       registry_(&shared),
       job_(std::move(job)),
       rules_(checked(std::move(request.rules))),
+      kind_(&find_checkpointer(rules_.checkpointer)),
       origin_(std::move(request.origin)),
       store_(loop(), rules_.directory.starts_with('/') ? rules_.directory
                                                        : origin_ + '/' + rules_.directory),
@@ -51,9 +50,10 @@ task<std::optional<snapshot_number>> guardian::prepare() {
                                 "SIDEBAND_RESUME with no launcher), or choose another directory",
                                 store_.directory()));
     }
-    co_await job_->check_hosts(store_.directory(), store_.token());
+    const host_check wanted{store_.directory(), store_.token(), rules_.checkpointer};
+    co_await job_->check_hosts(wanted);
     if (present.empty() && rules_.resume != resumption::required) {
-        if (makes_images()) co_await job_->use_images(std::nullopt);
+        if (makes_images()) job_->use_images({rules_.checkpointer});
         co_return std::nullopt;
     }
     co_await choose_snapshot();

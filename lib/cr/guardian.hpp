@@ -9,7 +9,6 @@
 #include <sideband/cr/store.hpp>
 
 #include "../registry/server.hpp"
-#include "image/image_checkpointer.hpp"
 #include "procession.hpp"
 
 namespace sideband::cr {
@@ -78,9 +77,7 @@ private:
     task<job_part> load_newest();
     task<job_part> load();
 
-    [[nodiscard]] bool makes_images() const noexcept {
-        return rules_.checkpointer == image_checkpointer_name;
-    }
+    [[nodiscard]] bool makes_images() const noexcept { return kind_->restore_image != nullptr; }
 
     [[nodiscard]] io::loop& loop() const noexcept { return rpc_->carrier().loop(); }
 
@@ -88,6 +85,7 @@ private:
     registry::server* registry_;
     std::unique_ptr<subject> job_;
     policy rules_;
+    const checkpointer_kind* kind_;
     std::string origin_;
     store store_;
 

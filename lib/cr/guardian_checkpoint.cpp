@@ -132,7 +132,7 @@ task<> guardian::save(const draft& made, manifest& contents, bool in_background,
     co_await ranks.park_all(rules_.timeout);
     check_job();
 
-    const drain_order drain{.finished = ranks.finished()};
+    const drain_order drain{.checkpointer = rules_.checkpointer, .finished = ranks.finished()};
     const procession::step to_drain = [&](name rank) { return rpc_->call(rank, drain); };
     co_await ranks.lead(phase::drain, to_drain, rules_.timeout);
 

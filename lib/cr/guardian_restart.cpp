@@ -25,7 +25,7 @@ task<> guardian::choose_snapshot() {
     }
 }
 
-/// CRIU checks nothing as it reads, and a restored rank cannot turn to another snapshot.
+/// Nothing checks an image as it is read, and a restored rank cannot turn to another snapshot.
 task<> guardian::choose_whole_images() {
     for (;;) {
         const result<> whole = co_await as_result(store_.verify(source_.value()));
@@ -34,14 +34,14 @@ task<> guardian::choose_whole_images() {
         store_.reject(source_.value().number, whole.error().what());
         co_await choose_snapshot();
     }
-    task<> using_them = job_->use_images(store_.path_of(source_.value().number));
-    co_await using_them;
+    job_->use_images({rules_.checkpointer, store_.path_of(source_.value().number)});
 }
 
 task<> guardian::restore() {
     check_job();
     procession& ranks = procession_.emplace(*rpc_, *job_);
-    const drain_order drain{.is_restart = true, .finished = ranks.finished()};
+    const drain_order drain{
+        .checkpointer = rules_.checkpointer, .is_restart = true, .finished = ranks.finished()};
     const procession::step to_drain = [&](name rank) { return rpc_->call(rank, drain); };
     result<> drained = co_await as_result(ranks.lead(phase::drain, to_drain, rules_.timeout));
     std::optional<result<job_part>> loaded;

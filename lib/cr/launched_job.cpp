@@ -7,10 +7,6 @@
 #include <sideband/core/combine.hpp>
 #include <sideband/cr/store.hpp>
 
-#include "../launch/placement.hpp"
-#include "image/image_checkpointer.hpp"
-#include "protocol.hpp"
-
 namespace sideband::cr {
 namespace {
 
@@ -48,27 +44,22 @@ public:
         return std::nullopt;
     }
 
-    task<> check_hosts(std::string directory, std::string token) override {
-        const directory_check check{std::move(directory), std::move(token)};
+    task<> check_hosts(host_check wanted) override {
+        io::loop& loop = head_->parts().rpc->carrier().loop();
+        const auto check = find_checkpointer(wanted.checkpointer).check_host;
+        if (check != nullptr) wanted.environment = loop.backend().environment();
         std::vector<task<>> checks;
         for (const int daemon : head_->parts().daemons->siting_of(id()).daemons) {
-            if (launch::daemon_name(daemon) != launch::head_name)
-                checks.push_back(check_host(daemon, check));
+            if (launch::daemon_name(daemon) != launch::head_name) {
+                checks.push_back(check_other_host(daemon, wanted));
+            } else if (check != nullptr) {
+                checks.push_back(check(loop, wanted.environment));
+            }
         }
         co_await when_all(checks);
     }
 
-    task<> use_images(std::optional<std::string> snapshot) override {
-        io::loop& loop = head_->parts().rpc->carrier().loop();
-        const criu_check check{chosen_criu(loop)};
-        std::vector<task<>> checks;
-        for (const int daemon : head_->parts().daemons->siting_of(id()).daemons) {
-            const bool is_here = launch::daemon_name(daemon) == launch::head_name;
-            checks.push_back(is_here ? check_criu(loop, check.program) : check_host(daemon, check));
-        }
-        co_await when_all(checks);
-        job_->set_image(snapshot.value_or(launch::placement::no_image_yet));
-    }
+    void use_images(const image_plan& plan) override { job_->set_image(plan.text()); }
 
     task<std::vector<iof::output_mark>> mark_output() override {
         const name all{id(), any_rank};
@@ -116,8 +107,7 @@ private:
         return end.what == rank_event::kind::exited && end.value == 0;
     }
 
-    template <class Check>
-    task<> check_host(int daemon, const Check& check) {
+    task<> check_other_host(int daemon, const host_check& check) {
         const result<> seen =
             co_await as_result(head_->parts().rpc->call(launch::daemon_name(daemon), check));
         if (seen) co_return;
@@ -130,19 +120,21 @@ private:
     iof::client* streams_;
 };
 
+task<> check_own_host(io::loop& loop, host_check wanted) {
+    co_await check_same_directory(loop, wanted.directory, wanted.token);
+    const auto check = find_checkpointer(wanted.checkpointer).check_host;
+    if (check != nullptr) co_await check(loop, wanted.environment);
+}
+
 }  // namespace
 
 std::unique_ptr<subject> make_launched_job(launch::head& owner, job_id id, iof::client& streams) {
     return std::make_unique<launched_job>(owner, id, streams);
 }
 
-void serve_directory_checks(oob::rpc& over) {
-    over.serve<directory_check>([&over](name /*head*/, directory_check check) {
-        return check_same_directory(over.carrier().loop(), std::move(check.directory),
-                                    std::move(check.token));
-    });
-    over.serve<criu_check>([&over](name /*head*/, criu_check check) {
-        return check_criu(over.carrier().loop(), std::move(check.program));
+void serve_host_checks(oob::rpc& over) {
+    over.serve<host_check>([&over](name /*head*/, host_check wanted) {
+        return check_own_host(over.carrier().loop(), std::move(wanted));
     });
 }
 

@@ -13,6 +13,6 @@ namespace sideband::cr {
 std::unique_ptr<subject> make_launched_job(launch::head& owner, job_id id, iof::client& streams);
 
 /// What a daemon does for checkpoints.
-void serve_directory_checks(oob::rpc& over);
+void serve_host_checks(oob::rpc& over);
 
 }  // namespace sideband::cr

@@ -22,7 +22,7 @@ public:
     [[nodiscard]] std::optional<std::string> obstacle(bool /*is_restoring*/) const override {
         return std::nullopt;
     }
-    task<> check_hosts(std::string /*directory*/, std::string /*token*/) override { co_return; }
+    task<> check_hosts(host_check /*wanted*/) override { co_return; }
     void rewind_output(const std::vector<iof::output_mark>& /*marks*/) override {}
     task<> give_up(std::string /*message*/) override { co_return; }
 

@@ -1,5 +1,13 @@
-library_sources += files('agent.cpp', 'agent_parking.cpp', 'layer_stack.cpp')
+library_sources += files(
+  'agent.cpp',
+  'agent_parking.cpp',
+  'checkpointers/criu.cpp',
+  'image_agent.cpp',
+  'layer_stack.cpp',
+)
 checkpoint_sources += files(
+  'checkpointers.cpp',
+  'checkpointers/state.cpp',
   'coordinator.cpp',
   'guardian.cpp',
   'guardian_checkpoint.cpp',
@@ -9,6 +17,6 @@ checkpoint_sources += files(
   'parking.cpp',
   'policy.cpp',
   'procession.cpp',
+  'protected_state.cpp',
   'state_agent.cpp',
-  'state_checkpointer.cpp',
 )

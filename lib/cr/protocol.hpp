@@ -60,19 +60,15 @@ struct enrol_request {
 
 // From the head to a daemon.
 
-struct directory_check {
-    static constexpr std::string_view command = "cr.directory";
+/// Fails unless the host sees the store with `token` at `directory`, and can use the checkpointer.
+struct host_check {
+    static constexpr std::string_view command = "cr.host";
     using reply = void;
 
     std::string directory;
     std::string token;
-};
-
-struct criu_check {
-    static constexpr std::string_view command = "cr.criu";
-    using reply = void;
-
-    std::string program;
+    std::string checkpointer;
+    std::vector<std::string> environment;  ///< The head's, if the checkpointer has a check.
 };
 
 // From the head to a rank, in this order.
@@ -108,6 +104,7 @@ struct drain_order {
     static constexpr std::string_view command = "cr.drain";
     using reply = void;
 
+    std::string checkpointer;
     bool is_restart = false;
     std::vector<int> finished;
 };

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "checkpointers.hpp"
+
 namespace sideband::cr {
 
 state_agent::state_agent(registry::participant& services, std::unique_ptr<participant> forwarding)
@@ -17,6 +19,10 @@ void state_agent::add_object(std::string key, std::unique_ptr<protected_object> 
                     fmt::format("'{}' must be protected before resume_point", key));
     }
     state_.add(std::move(key), std::move(object));
+}
+
+std::unique_ptr<checkpointer> state_agent::make_saver(std::string_view called) {
+    return find_checkpointer(called, state_kinds).make({.self = &self(), .state = &state_});
 }
 
 task<start> state_agent::resume_point() {

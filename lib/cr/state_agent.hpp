@@ -4,7 +4,7 @@
 
 #include "agent.hpp"
 #include "lone_job.hpp"
-#include "state_checkpointer.hpp"
+#include "protected_state.hpp"
 
 namespace sideband::cr {
 
@@ -19,11 +19,11 @@ public:
 private:
     void add_object(std::string key, std::unique_ptr<protected_object> object) override;
     task<report> request(afterwards then, bool is_shared) override;
-    checkpointer& saver() noexcept override { return state_; }
+    std::unique_ptr<checkpointer> make_saver(std::string_view called) override;
     [[nodiscard]] bool makes_images() const noexcept override { return false; }
 
     std::optional<lone_head> own_head_;
-    state_checkpointer state_;
+    protected_state state_;
     bool has_enrolled_ = false;
 };
 

@@ -9,6 +9,8 @@
 #include <sideband/launch/job_spec.hpp>
 
 #include "../iof/marks.hpp"
+#include "image_plan.hpp"
+#include "protocol.hpp"
 
 namespace sideband::cr {
 
@@ -37,14 +39,11 @@ public:
     /// it is being restored, the jobs that its set-up has created do not count.
     [[nodiscard]] virtual std::optional<std::string> obstacle(bool is_restoring) const = 0;
 
-    /// Fails unless each of its hosts sees the store with `token` at `directory`.
-    virtual task<> check_hosts(std::string directory, std::string token) = 0;
+    /// Fails unless each of its hosts passes.
+    virtual task<> check_hosts(host_check wanted) = 0;
 
-    /// Before it starts. Has its ranks saved as images, and restored from `snapshot` if there is
-    /// one. Fails unless CRIU works on each of its hosts.
-    virtual task<> use_images(std::optional<std::string> /*snapshot*/) {
-        throw error(errc::not_supported, "images need the launcher");
-    }
+    /// Before it starts: its ranks are to be saved as images. A process that runs alone never is.
+    virtual void use_images(const image_plan& /*plan*/) {}
 
     /// Gives each rank's, once all that it has written is in the files that record it.
     virtual task<std::vector<iof::output_mark>> mark_output() = 0;

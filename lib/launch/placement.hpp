@@ -17,9 +17,8 @@ struct placement {
     std::string session;  ///< Its daemon's directory; empty if none started it.
     std::string host;     ///< As the launcher lists it; empty if that has no host but its own.
 
-    /// Empty unless its checkpoints are images. Then the snapshot to restore, or `no_image_yet`.
+    /// Empty unless its checkpoints are images. Then a `cr::image_plan`, as text.
     std::string image;
-    static constexpr auto no_image_yet = "none";
 
     /// Throws `invalid_argument`, naming the variable, if they make no sense.
     static placement from_environment(std::span<const std::string> environment);

@@ -4,7 +4,8 @@
 #include <sideband/io/signals.hpp>
 #include <sideband/threaded_node.hpp>
 
-#include "../cr/image/image_checkpointer.hpp"
+#include "../cr/image_plan.hpp"
+#include "../io/linux_calls.hpp"
 #include "../launch/placement.hpp"
 #include "engine.hpp"
 
@@ -18,9 +19,9 @@ void prepare_calling_thread(settings chosen) {
     std::unique_ptr<io::backend> outside = io::make_linux_backend();
     const std::vector<std::string> environment = outside->environment();
     const auto place = launch::placement::from_environment(environment);
-    if (place.image.starts_with('/')) {
+    if (const auto plan = cr::image_plan::read(place.image); !plan.snapshot.empty()) {
         io::loop brief(std::move(outside), chosen);
-        cr::restore_image(brief, place.image, place.self.rank);
+        plan.restore(brief, place.self.rank);
     }
     chosen.read_environment(environment);
     if (!place.session.empty() || chosen.checkpoint_dir->empty() ||

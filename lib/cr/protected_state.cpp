@@ -1,6 +1,5 @@
-#include "state_checkpointer.hpp"
+#include "protected_state.hpp"
 
-#include <algorithm>
 #include <cstdlib>
 
 #include <cxxabi.h>
@@ -34,17 +33,13 @@ std::string plain_name(const std::type_info& type) {
     return std::string(full.substr(begin));
 }
 
-void state_checkpointer::add(std::string key, std::unique_ptr<protected_object> object) {
+void protected_state::add(std::string key, std::unique_ptr<protected_object> object) {
     if (objects_.contains(key))
         throw error(errc::invalid_argument, fmt::format("'{}' is protected already", key));
     objects_.emplace(std::move(key), std::move(object));
 }
 
-std::string state_checkpointer::file_name() const {
-    return fmt::format("rank-{}", self_->id().rank);
-}
-
-std::vector<section> state_checkpointer::capture(scratch& made) {
+std::vector<section> protected_state::capture(scratch& made) {
     const buffer& messages = made.emplace_back(self_->station().mailbox().save_unreceived());
     const buffer& departures = made.emplace_back(pack(self_->station().roster().save_given_out()));
     std::vector<section> sections{{std::string(messages_section), "", messages.bytes()},
@@ -54,32 +49,12 @@ std::vector<section> state_checkpointer::capture(scratch& made) {
     return sections;
 }
 
-task<part> state_checkpointer::save(std::string directory) {
-    scratch made;
-    const std::vector<section> sections = capture(made);
-    part files;
-    files.push_back(co_await write_sections(self_->loop(), directory, file_name(), sections));
-    co_return files;
-}
-
-void state_checkpointer::begin_save(std::string directory) {
-    scratch made;
-    writing_.emplace(self_->loop(), std::move(directory), file_name(), capture(made));
-}
-
-task<part> state_checkpointer::finish_save() {
-    part files;
-    files.push_back(co_await writing_.value().wait());
-    writing_.reset();
-    co_return files;
-}
-
-void state_checkpointer::check_keys(const std::vector<section_heading>& saved) const {
+void protected_state::check_keys(std::span<const section_heading> saved) const {
     if (saved.size() < own_sections || saved[0].name != messages_section ||
         saved[1].name != departures_section)
-        throw error(errc::wrong_type, file_name() + " does not hold a rank's state");
+        throw error(errc::wrong_type, "the snapshot does not hold a rank's state");
     std::map<std::string_view, std::string_view> types;
-    for (const section_heading& each : std::span(saved).subspan(own_sections)) {
+    for (const section_heading& each : saved.subspan(own_sections)) {
         if (!objects_.contains(each.name))
             throw misfit(each.name, "is in the snapshot, but this program does not protect it");
         types[each.name] = each.type;
@@ -93,25 +68,22 @@ void state_checkpointer::check_keys(const std::vector<section_heading>& saved) c
     }
 }
 
-writable_bytes state_checkpointer::make_room(const section_heading& saved, buffer& spare) {
-    const writable_bytes room = objects_.at(saved.name)->make_room(saved.size, spare);
-    if (room.size() == saved.size) return room;
-    throw misfit(saved.name,
-                 fmt::format("has {} bytes in the snapshot, but {} here", saved.size, room.size()));
-}
-
-task<> state_checkpointer::load(std::string directory, part files) {
-    const stored_file& file = files.at(0);
-    const std::vector<section_heading> saved =
-        co_await read_headings(self_->loop(), directory, file);
+std::vector<writable_bytes> protected_state::make_room(std::span<const section_heading> saved,
+                                                       scratch& spare) {
     check_keys(saved);
-    scratch spare;
     std::vector<writable_bytes> rooms{spare.emplace_back(saved[0].size).bytes(),
                                       spare.emplace_back(saved[1].size).bytes()};
-    for (const section_heading& each : std::span(saved).subspan(own_sections))
-        rooms.push_back(make_room(each, spare.emplace_back()));
-    co_await read_sections(self_->loop(), directory, file, rooms);
+    for (const section_heading& each : saved.subspan(own_sections)) {
+        rooms.push_back(objects_.at(each.name)->make_room(each.size, spare.emplace_back()));
+        if (rooms.back().size() == each.size) continue;
+        throw misfit(each.name, fmt::format("has {} bytes in the snapshot, but {} here", each.size,
+                                            rooms.back().size()));
+    }
+    return rooms;
+}
 
+void protected_state::adopt(std::span<const section_heading> saved,
+                            std::span<const writable_bytes> rooms) {
     for (std::size_t i = own_sections; i < saved.size(); ++i) {
         try {
             objects_.at(saved[i].name)->adopt(rooms[i]);

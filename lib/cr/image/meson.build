@@ -1,1 +1,0 @@
-library_sources += files('image_agent.cpp', 'image_checkpointer.cpp')
