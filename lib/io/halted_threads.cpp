@@ -53,8 +53,6 @@ using stage = halted_thread::stage;
 
 constexpr duration time_to_halt = std::chrono::seconds(3);
 
-int halt_signal() noexcept { return SIGRTMAX - 1; }
-
 /// It polls, which is safe in a signal handler and means the same in a fork.
 template <class Condition>
 bool poll_until(Condition is_met, duration limit = duration::max()) noexcept {
@@ -73,8 +71,10 @@ bool poll_until(Condition is_met, duration limit = duration::max()) noexcept {
     self.at = stage::running;
 }
 
-void on_halt_signal(int /*number*/, siginfo_t* about, void* /*context*/) noexcept {
-    if (about->si_code != SI_QUEUE || about->si_pid != ::getpid()) return;
+void on_halt_signal(int /*number*/, siginfo_t* about, void* context) noexcept {
+    if (about->si_code != SI_QUEUE || about->si_pid != ::getpid())
+        return borrowed_signal::pass_on(about, context);
+    const all_signals_blocked no_other_handler;
     const int interrupted_errno = errno;
     halted_thread& self = *static_cast<halted_thread*>(about->si_value.sival_ptr);
     self.thread_pointer = __builtin_thread_pointer();
@@ -106,7 +106,7 @@ bool ask_to_halt(halted_thread& thread) noexcept {
     order.si_pid = ::getpid();
     order.si_value.sival_ptr = &thread;
     thread.at = stage::asked;
-    ::syscall(SYS_rt_tgsigqueueinfo, ::getpid(), thread.id, halt_signal(), &order);
+    ::syscall(SYS_rt_tgsigqueueinfo, ::getpid(), thread.id, borrowed_signal::number, &order);
     const auto has_ended = [&] { return ::tgkill(::getpid(), thread.id, 0) != 0; };
     return poll_until([&] { return thread.at != stage::asked || has_ended(); }, time_to_halt);
 }
@@ -163,13 +163,7 @@ bool halted_threads::halt_those_running() {
 }
 
 void halted_threads::halt(pid_t id) {
-    if (!displaced_) {
-        struct sigaction ours{};
-        ours.sa_sigaction = on_halt_signal;
-        ours.sa_flags = SA_SIGINFO | SA_RESTART;
-        ::sigfillset(&ours.sa_mask);
-        ::sigaction(halt_signal(), &ours, &displaced_.emplace());
-    }
+    if (!signal_) signal_.emplace(on_halt_signal);
     halted_thread& thread = *threads_.emplace_back(std::make_unique<halted_thread>());
     thread.id = id;
     for (int tries = 1; tries <= 100; ++tries) {
@@ -179,7 +173,7 @@ void halted_threads::halt(pid_t id) {
             // Its handler may be just beginning, so its record must stay.
             [[maybe_unused]] const halted_thread* const abandoned = threads_.back().release();
             threads_.pop_back();
-            throw refusal_of(id, "blocks or ignores the signal SIGRTMAX-1, by which it is halted");
+            throw refusal_of(id, "does not take signal 33, by which it is halted");
         }
         if (thread.at == stage::asked) return threads_.pop_back();
         // This takes each of the allocator's locks. If the thread has one, its offer lapses first.
@@ -192,10 +186,6 @@ void halted_threads::halt(pid_t id) {
 void halted_threads::let_go() noexcept {
     for (const auto& each : threads_) each->advance(stage::held, stage::released);
     for (const auto& each : threads_) poll_until([&] { return each->at == stage::running; });
-    if (!displaced_) return;
-    // Ignoring it discards any that is still pending.
-    static_cast<void>(std::signal(halt_signal(), SIG_IGN));
-    ::sigaction(halt_signal(), &*displaced_, nullptr);
 }
 
 void halted_threads::revive() noexcept {

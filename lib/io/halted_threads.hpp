@@ -1,9 +1,10 @@
 #pragma once
 
-#include <csignal>
 #include <memory>
 #include <optional>
 #include <vector>
+
+#include "borrowed_signal.hpp"
 
 namespace sideband::io {
 
@@ -34,7 +35,7 @@ private:
     void let_go() noexcept;
 
     std::vector<std::unique_ptr<halted_thread>> threads_;
-    std::optional<struct sigaction> displaced_;
+    std::optional<borrowed_signal> signal_;
 };
 
 }  // namespace sideband::io

@@ -150,10 +150,19 @@ class Images(Recovering):
         self.let_go()
         self.assert_fails(self.restart().finish(), 7, "from snapshot 1, not 2: .*pages-")
 
-    def test_a_thread_that_takes_no_signal_is_refused_and_the_job_runs_on(self) -> None:
+    def test_a_thread_that_blocks_all_signals_is_saved_too(self) -> None:
         job = self.begin(PROGRAM, "thread")
         self.ranks(1)
-        self.assert_fails(self.tool("checkpoint"), 1, "rank 0.*thread .* blocks")
+        self.preempt(job)
+        job = self.restart_and_wait()
+        self.let_go()
+        self.assert_lines(job.finish())
+
+    def test_a_thread_that_cannot_be_halted_is_named_and_the_job_runs_on(self) -> None:
+        self.write("deaf", "")
+        job = self.begin(PROGRAM, "thread")
+        self.ranks(1)
+        self.assert_fails(self.tool("checkpoint"), 1, "rank 0.*thread .* does not take signal")
         self.let_go()
         self.assert_lines(job.finish())
 

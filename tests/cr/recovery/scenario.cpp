@@ -14,6 +14,7 @@
 #include <vector>
 
 #include <fmt/ranges.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <sideband/sideband.hpp>
@@ -192,15 +193,26 @@ sb::task<> meet_for_ever(sb::node& self) {
     }
 }
 
+/// Its other thread blocks all signals. With a file `deaf` it goes past the C library to block that
+/// library's own too, and so cannot be halted.
 sb::task<> keep_a_thread(sb::node& self) {
-    // The thread inherits this, and so cannot be halted.
     sigset_t all;
     ::sigfillset(&all);
     ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    const bool is_deaf = std::filesystem::exists("deaf");
+    std::promise<void> blocked;
     std::promise<void> ending;
-    const auto other = std::async(std::launch::async, [&] { ending.get_future().wait(); });
+    const auto other = std::async(std::launch::async, [&] {
+        const std::uint64_t every = ~std::uint64_t{0};
+        if (is_deaf) ::syscall(SYS_rt_sigprocmask, SIG_BLOCK, &every, nullptr, sizeof every);
+        blocked.set_value();
+        ending.get_future().wait();
+    });
+    blocked.get_future().wait();
     announce(self);
     co_await await_go();
+    // This needs the C library to have its signal back, in every thread.
+    if (!is_deaf && ::setgid(::getgid()) != 0) std::abort();
     ending.set_value();
     other.wait();
 }
