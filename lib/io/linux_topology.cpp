@@ -3,29 +3,18 @@
 
 #ifdef SIDEBAND_HWLOC_LIBRARY
 
-#include <dlfcn.h>
-#include <fmt/format.h>
 #include <hwloc.h>
 #include <sched.h>
 
+#include "shared_library.hpp"
+
+#define SIDEBAND_HWLOC(function) hwloc.find<decltype(hwloc_##function)>("hwloc_" #function)
+
 namespace sideband::io {
-namespace {
-
-/// Loaded only now, since linking it would add to the start-up time of every rank.
-template <class Function>
-Function* from_hwloc(const char* symbol) {
-    void* const library = ::dlopen(SIDEBAND_HWLOC_LIBRARY, RTLD_NOW | RTLD_LOCAL);
-    void* const found = library != nullptr ? ::dlsym(library, symbol) : nullptr;
-    if (found != nullptr) return reinterpret_cast<Function*>(found);
-    throw error(errc::not_supported, fmt::format("binding needs hwloc, and {} cannot be loaded",
-                                                 SIDEBAND_HWLOC_LIBRARY));
-}
-
-#define SIDEBAND_HWLOC(function) from_hwloc<decltype(hwloc_##function)>("hwloc_" #function)
-
-}  // namespace
 
 std::vector<std::vector<int>> linux_host::cpu_groups(cpu_group kind) {
+    const shared_library hwloc("hwloc, which binding needs,", {SIDEBAND_HWLOC_LIBRARY},
+                               RTLD_NOW | RTLD_LOCAL);
     hwloc_topology_t topology = nullptr;
     checked_call("cannot start hwloc",
                  [&, init = SIDEBAND_HWLOC(topology_init)] { return init(&topology); });

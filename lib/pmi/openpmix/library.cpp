@@ -2,7 +2,6 @@
 
 #include <cstdlib>
 
-#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <sideband/core/error.hpp>
@@ -18,15 +17,6 @@ std::string pmix_version() { return SIDEBAND_PMIX(Get_version)(); }
 
 namespace openpmix {
 namespace {
-
-/// Global, since its plug-ins expect to find its symbols there.
-void* load_library() {
-    // The one that we were built with need not be on the loader's path, nor still be there.
-    for (const char* path : {SIDEBAND_PMIX_DIRECTORY "/libpmix.so.2", "libpmix.so.2"}) {
-        if (void* const loaded = ::dlopen(path, RTLD_LAZY | RTLD_GLOBAL)) return loaded;
-    }
-    throw error(errc::not_supported, fmt::format("OpenPMIx cannot be loaded: {}", ::dlerror()));
-}
 
 /// One of the library's parameters, which it takes only from the environment, while this lives.
 class scoped_parameter {
@@ -46,10 +36,13 @@ private:
 
 }  // namespace
 
-void* find_symbol(const char* symbol) {
-    static void* const library = load_library();
-    if (void* const found = ::dlsym(library, symbol)) return found;
-    throw error(errc::not_supported, fmt::format("this OpenPMIx has no {}", symbol));
+/// The one that we were built with need not be on the loader's path, nor still be there. It is
+/// global, since its plug-ins expect to find its symbols there.
+const io::shared_library& library() {
+    static const io::shared_library loaded(
+        "OpenPMIx", {SIDEBAND_PMIX_DIRECTORY "/libpmix.so.2", "libpmix.so.2"},
+        RTLD_LAZY | RTLD_GLOBAL);
+    return loaded;
 }
 
 void check(pmix_status_t outcome, std::string_view attempt) {

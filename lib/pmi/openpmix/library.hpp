@@ -11,15 +11,16 @@
 
 #include <sideband/io/address.hpp>
 
+#include "../../io/shared_library.hpp"
+
 /// The OpenPMIx library, which is loaded on first use. Its macros are of no use here, since in some
 /// versions they call it directly.
 namespace sideband::pmi::openpmix {
 
-/// Throws `not_supported` if the library cannot be loaded, or lacks it.
-void* find_symbol(const char* symbol);
+const io::shared_library& library();
 
 #define SIDEBAND_PMIX(function) \
-    reinterpret_cast<decltype(&PMIx_##function)>(openpmix::find_symbol("PMIx_" #function))
+    openpmix::library().find<decltype(PMIx_##function)>("PMIx_" #function)
 
 /// Throws "`attempt`: cause" unless it is a success.
 void check(pmix_status_t outcome, std::string_view attempt);
