@@ -5,6 +5,8 @@
 
 #include <sideband/core/pack.hpp>
 
+#include "../core/unconfirmed_queue.hpp"
+
 namespace sideband::iof {
 namespace {
 
@@ -32,18 +34,10 @@ public:
     }
 
     task<std::vector<chunk>> fetch(std::uint64_t done) override {
-        for (; done_ < done && !chunks_.empty(); ++done_) {
-            weight_ -= weight_of(chunks_.front().second);
-            chunks_.pop_front();
-        }
+        chunks_.confirm(done);
         owner_->consumed_.notify_all();
         while (chunks_.empty() && !is_over_) co_await filled_.wait();
-
-        std::vector<chunk> batch;
-        for (std::size_t weight = 0; batch.size() < chunks_.size() && weight < queue_limit;) {
-            weight += weight_of(batch.emplace_back(chunks_[batch.size()].second));
-        }
-        co_return batch;
+        co_return chunks_.oldest(queue_limit, weight_of, &numbered_chunk::second);
     }
 
     [[nodiscard]] bool takes(const chunk& sent) const noexcept {
@@ -54,8 +48,7 @@ public:
     }
 
     void add(std::uint64_t serial, const chunk& sent) {
-        chunks_.emplace_back(serial, sent);
-        weight_ += weight_of(sent);
+        chunks_.push({serial, sent}, weight_of(sent));
         filled_.notify_all();
     }
 
@@ -66,11 +59,11 @@ public:
         owner_->consumed_.notify_all();
     }
 
-    [[nodiscard]] bool is_full() const noexcept { return weight_ > queue_limit; }
+    [[nodiscard]] bool is_full() const noexcept { return chunks_.backlog() > queue_limit; }
 
     [[nodiscard]] bool still_has(name set, std::uint64_t through) const noexcept {
-        return std::ranges::any_of(chunks_, [&](const auto& each) {
-            return each.first <= through && set.contains(each.second.source());
+        return std::ranges::any_of(chunks_.entries(), [&](const auto& each) {
+            return each.item.first <= through && set.contains(each.item.second.source());
         });
     }
 
@@ -78,9 +71,7 @@ public:
 
 private:
     router* owner_;
-    std::deque<std::pair<std::uint64_t, chunk>> chunks_;
-    std::size_t weight_ = 0;
-    std::uint64_t done_ = 0;
+    unconfirmed_queue<numbered_chunk> chunks_;
     bool is_over_ = false;
     condition filled_;
 };

@@ -53,10 +53,12 @@ public:
 private:
     class queue;
 
+    using numbered_chunk = std::pair<std::uint64_t, chunk>;  ///< With its serial number.
+
     struct retention {
         std::size_t limit = 0;
         std::size_t bytes = 0;
-        std::deque<std::pair<std::uint64_t, chunk>> chunks;  ///< By serial number.
+        std::deque<numbered_chunk> chunks;
 
         void trim();
     };

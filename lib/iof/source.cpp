@@ -98,8 +98,7 @@ task<io::status> source::read(bool patiently) {
         io::first_try::next_turn);
     const time_point deadline = lines_ ? lines_->deadline() : never;
     waiting_ = &attempts;
-    const auto got = co_await as_result(
-        with_timeout(attempts, deadline == never ? duration::max() : deadline - loop_->now()));
+    const auto got = co_await as_result(with_timeout(attempts, deadline - loop_->now()));
     const bool was_interrupted = std::exchange(waiting_, nullptr) == nullptr;
     if (!got && (was_interrupted || got.code() == errc::timed_out)) co_return try_read();
     co_return *got;

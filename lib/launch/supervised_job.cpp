@@ -65,8 +65,7 @@ task<> supervised_job::supervise() {
 
 /// False if the deadline came first.
 task<bool> supervised_job::await_change(time_point deadline) {
-    const result<> changed = co_await as_result(
-        with_timeout(changed_.wait(), deadline == never ? duration::max() : deadline - now()));
+    const result<> changed = co_await as_result(with_timeout(changed_.wait(), deadline - now()));
     co_return changed.has_value();
 }
 
