@@ -30,6 +30,9 @@ inline constexpr std::string_view clear_line = "\r\033[K";
 /// Writes without blocking the loop, and fails if it cannot.
 task<> print(io::loop& loop, int descriptor, std::string text);
 
+/// The same on standard error, where nothing more can be done about a failure.
+task<> complain(io::loop& loop, std::string text);
+
 /// The words as one line, with those that are not plain in quotes.
 std::string quote_command(const std::vector<std::string>& words);
 

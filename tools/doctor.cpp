@@ -6,7 +6,6 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <nlohmann/json.hpp>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -16,6 +15,7 @@
 #include <sideband/sideband.hpp>
 
 #include "commands.hpp"
+#include "json_text.hpp"
 
 namespace sideband::command {
 namespace {
@@ -136,7 +136,7 @@ std::string findings_as_json(const std::vector<finding>& all) {
         if (!each.advice.empty()) entry["advice"] = each.advice;
         list.push_back(std::move(entry));
     }
-    return list.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + '\n';
+    return json_text(list);
 }
 
 task<int> examine_host(io::loop& loop, doctor_options chosen, bool insists_on_ring) {

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include <nlohmann/json.hpp>
+#include "json_text.hpp"
 
 namespace sideband::command {
 namespace {
@@ -90,11 +90,6 @@ json json_of(const registry::value& held) {
     }
 }
 
-/// Arguments and paths need not be UTF-8.
-std::string dump(const json& value, int indent = 2) {
-    return value.dump(indent, ' ', false, json::error_handler_t::replace) + '\n';
-}
-
 }  // namespace
 
 std::vector<program> parse_job_file(std::string_view text, const std::string& path,
@@ -133,7 +128,7 @@ std::string to_json(const std::vector<listed_job>& jobs) {
                         {"seconds", std::chrono::duration<double>(job.age).count()},
                         {"command", job.command}});
     }
-    return dump(list);
+    return json_text(list);
 }
 
 std::string to_json(const std::vector<rank_status>& ranks) {
@@ -154,7 +149,7 @@ std::string to_json(const std::vector<rank_status>& ranks) {
         }
         list.push_back(std::move(row));
     }
-    return dump(list);
+    return json_text(list);
 }
 
 std::string to_json(const std::string& segment, const registry::event& shown) {
@@ -163,7 +158,7 @@ std::string to_json(const std::string& segment, const registry::event& shown) {
                       {"tokens", each.container.words()},     {"key", each.key},
                       {"type", to_string(each.value.type())}, {"value", json_of(each.value)},
                       {"owner", to_string(each.owner)},       {"version", each.version}};
-    return dump(row, -1);
+    return json_text(row, -1);
 }
 
 std::string to_json(const settings& all) {
@@ -175,7 +170,7 @@ std::string to_json(const settings& all) {
                         {"is_default", !each->is_set()},
                         {"help", each->help()}});
     }
-    return dump(list);
+    return json_text(list);
 }
 
 }  // namespace sideband::command

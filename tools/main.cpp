@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <sideband/core/operation.hpp>
 #include <sideband/io/file.hpp>
 #include <sideband/launch/daemon.hpp>
 
@@ -16,6 +17,10 @@ namespace sideband::command {
 task<> print(io::loop& loop, int descriptor, std::string text) {
     io::file to = io::file::borrow(loop.backend(), descriptor, io::interest::write);
     co_await to.write_all(to_bytes(text));
+}
+
+task<> complain(io::loop& loop, std::string text) {
+    static_cast<void>(co_await as_result(print(loop, STDERR_FILENO, std::move(text))));
 }
 
 std::string quote_command(const std::vector<std::string>& words) {

@@ -42,6 +42,8 @@ struct run_options {
     int max_restarts = 0;
     bool is_restart = false;      ///< The programs are to come from a snapshot.
     std::set<std::string> given;  ///< For a restart: the options that override the snapshot's.
+
+    [[nodiscard]] bool takes_checkpoints() const noexcept { return !checkpoints.directory.empty(); }
 };
 
 struct checkpoint_options {

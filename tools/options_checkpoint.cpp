@@ -84,9 +84,7 @@ void add_restart_options(CLI::App& restart, run_options& chosen) {
 
 void add_checkpoint_command(CLI::App& app, checkpoint_options& chosen) {
     CLI::App& command = *app.add_subcommand("checkpoint", "Take a snapshot of a running job");
-    add_value(command, "JOB", "ID", "As `sideband ps` lists it; not needed if there is one",
-              [&](text given) { chosen.job = given; })
-        ->multi_option_policy(CLI::MultiOptionPolicy::Throw);
+    add_job_argument(command, chosen.job);
     auto* term = command.add_flag_callback(
         "--term", [&] { chosen.then = cr::afterwards::terminate; }, "Then end it, with status 75");
     command

@@ -86,6 +86,7 @@ bool plan_retry(run_options& chosen, const std::vector<host_status>& hosts) {
     if (std::erase_if(chosen.places.hosts, is_lost) == 0) return true;
     // The same ranks must now fit on fewer hosts.
     chosen.spec.per_host = 0;
+    chosen.spec.host_of.clear();
     return !chosen.places.hosts.empty();
 }
 

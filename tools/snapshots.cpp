@@ -6,12 +6,12 @@
 
 #include <fmt/chrono.h>
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 #include <unistd.h>
 
 #include <sideband/cr/store.hpp>
 
 #include "commands.hpp"
+#include "json_text.hpp"
 
 namespace sideband::command {
 namespace {
@@ -97,7 +97,7 @@ std::string snapshots_as_json(const std::vector<examined_snapshot>& all) {
         }
         list.push_back(std::move(entry));
     }
-    return list.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + '\n';
+    return json_text(list);
 }
 
 }  // namespace

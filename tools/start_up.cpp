@@ -1,7 +1,5 @@
 #include "start_up.hpp"
 
-#include <csignal>
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <unistd.h>
@@ -69,35 +67,23 @@ task<> show_progress(io::loop& loop, launcher& head, bool& has_shown) {
 }
 
 /// Gives the exit status, once a signal or the timeout says to stop waiting.
-task<int> await_interruption(io::loop& loop, launcher& head, io::signal_stream& signals,
-                             std::vector<int>& deferred, duration limit) {
-    for (const time_point deadline = later_by(loop.now(), limit);;) {
-        const auto number = co_await as_result(
-            with_timeout(signals.next(), deadline == never ? limit : deadline - loop.now()));
-        if (number.code() == errc::timed_out) co_return job_result::timed_out;
-        if (*number == SIGTSTP) {
-            co_await head.suspend();
-        } else if (*number == SIGUSR1 || *number == SIGUSR2) {
-            deferred.push_back(*number);
-        } else {
-            co_return 128 + *number;
-        }
-    }
+task<int> await_interruption(signal_relay& signals, duration limit) {
+    const auto number = co_await as_result(with_timeout(signals.await_order_to_give_up(), limit));
+    co_return number.code() == errc::timed_out ? job_result::timed_out : 128 + *number;
 }
 
 }  // namespace
 
 task<std::variant<job, int>> create_job(io::loop& loop, launcher& head, run_options& chosen,
-                                        io::signal_stream& signals, std::vector<int>& deferred) {
+                                        signal_relay& signals) {
     if (chosen.places.hosts.empty()) co_return co_await size_and_create(loop, head, chosen);
 
     const duration limit = chosen.spec.timeout.value_or(duration::max());
     bool has_shown = false;
     scope progress(loop);
     progress.spawn(show_progress(loop, head, has_shown));
-    const auto raced =
-        co_await as_result(race(size_and_create(loop, head, chosen),
-                                await_interruption(loop, head, signals, deferred, limit)));
+    const auto raced = co_await as_result(
+        race(size_and_create(loop, head, chosen), await_interruption(signals, limit)));
     progress.clear();
     if (has_shown) co_await print(loop, STDERR_FILENO, std::string(clear_line));
     if (raced && !std::get<1>(*raced)) co_return *std::get<0>(*raced);

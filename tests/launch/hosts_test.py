@@ -260,6 +260,15 @@ class FailedStarts(OnHosts):
         self.write("go", "")
         self.assert_fails(job.finish(), 128 + signal.SIGUSR1, "SIGUSR1")
 
+    def test_a_checkpoint_signal_does_not_end_the_start(self) -> None:
+        self.before("d", 'until test -e "$here/go"; do sleep 0.02; done')
+        job = self.start("--checkpoint-dir", "ck", "--checkpoint-signal", "ALRM", "true")
+        self.daemon("d")
+        job.send_signal(signal.SIGALRM)
+        self.tool("ps")
+        self.write("go", "")
+        self.assertEqual(job.finish().status, 0)
+
     def test_a_terminal_shows_the_progress(self) -> None:
         master, terminal = os.openpty()
         self.addCleanup(os.close, master)
