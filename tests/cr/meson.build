@@ -6,7 +6,9 @@ test(
 
 cr_scenario = executable(
   'scenario',
+  'scenario_parking.cpp',
   'scenario_state.cpp',
+  'scenario_streams.cpp',
   'scenario_traffic.cpp',
   dependencies: sideband_dep,
 )

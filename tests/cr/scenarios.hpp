@@ -16,6 +16,8 @@ using catalogue = std::map<std::string_view, program>;
 
 catalogue traffic_scenarios();
 catalogue state_scenarios();
+catalogue parking_scenarios();
+catalogue stream_scenarios();
 
 inline bool has_file(const std::string& name) { return std::filesystem::exists(name); }
 

@@ -108,5 +108,17 @@ class StateCheckpoints(ThreadedCase):
         self.assert_ends_in_step(self.spawn(THREADS, "with_points"), 1)
 
 
+class CheckpointsOfASteppedLoop(ThreadedCase):
+    program = HOST
+
+    def test_a_ring_is_saved_and_restarted(self) -> None:
+        job = self.begin("stepped_checkpoints", 3)
+        for _ in range(3):
+            self.checkpoint()
+        self.preempt(job)
+        self.preempt(self.restart())
+        self.assert_ends_in_step(self.restart(), 3)
+
+
 if __name__ == "__main__":
     unittest.main()

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <filesystem>
 #include <functional>
 #include <thread>
 #include <vector>
@@ -131,6 +132,36 @@ void stepped_ranks() {
     drive({&guest});
 }
 
+/// The main loop spawns each step of a ring, until there is a file `stop`. At every point, each
+/// rank has a message that it has yet to receive.
+void stepped_checkpoints() {
+    stepped_loop guest;
+    const std::unique_ptr<sb::node> self = guest.run(sb::node::join(guest.loop()));
+    const sb::name next = self->peer((self->rank() + 1) % self->size());
+    int step = 0;
+    self->cr().protect("step", step);
+    if (guest.run(self->cr().resume_point()) == sb::cr::start::fresh) {
+        guest.run([&]() -> sb::task<> { co_await self->send(next, label, sb::pack(step)); }());
+        fmt::print(stderr, "running\n");
+    }
+    bool is_over = false;
+    const auto advance = [&]() -> sb::task<> {
+        co_await self->cr().quiesce_point();
+        const sb::message got = co_await self->recv(sb::any_peer, label);
+        expect(sb::unpack<int>(got) == step++);
+        const sb::shared_bytes word =
+            co_await self->broadcast(0, sb::pack(std::filesystem::exists("stop")));
+        is_over = sb::unpack<bool>(word);
+        if (!is_over) co_await self->send(next, label, sb::pack(step));
+    };
+    while (!is_over) {
+        guest.spawn(advance());
+        drive({&guest});
+    }
+    fmt::print("rank {} is in step\n", self->rank());
+    guest.run(self->leave());
+}
+
 void two_loops() {
     stepped_loop one;
     stepped_loop other;
@@ -216,6 +247,7 @@ int main(int /*count*/, char** words) {
     return run_named(words[1], {{"stepping", stepping},
                                 {"stepped_ranks", stepped_ranks},
                                 {"spawning_while_parked", spawning_while_parked},
+                                {"stepped_checkpoints", stepped_checkpoints},
                                 {"two_loops", two_loops},
                                 {"good_guest", good_guest},
                                 {"backend", name_backend}});

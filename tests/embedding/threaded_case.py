@@ -1,4 +1,4 @@
-"""What the tests of checkpoints of threads share."""
+"""What the tests of checkpoints of threads, and of stepped loops, share."""
 
 from harness import BUILD, SIDEBAND, Case, Process, Word, wait_until
 
@@ -9,8 +9,10 @@ PREEMPTED = 75
 class ThreadedCase(Case):
     """Jobs keep their snapshots in `ck`, and run until there is a file `stop`."""
 
+    program = THREADS
+
     def begin(self, scenario: str, ranks: int, *options: Word) -> Process:
-        job = self.start("--checkpoint-dir", "ck", "-n", str(ranks), *options, THREADS, scenario)
+        job = self.start("--checkpoint-dir", "ck", f"-n{ranks}", *options, self.program, scenario)
         self.assertEqual(job.err.lines(ranks), ["running"] * ranks)
         return job
 

@@ -24,6 +24,7 @@ scenario = executable(
   'scenario_launcher.cpp',
   'scenario_rank.cpp',
   'scenario_rpc.cpp',
+  'scenario_streams.cpp',
   dependencies: sideband_dep,
 )
 
