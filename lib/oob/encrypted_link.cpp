@@ -7,7 +7,9 @@ namespace sideband::oob {
 /// A record is of no use until the last of it has arrived.
 std::size_t encrypted_link::unacknowledged() const noexcept {
     const std::size_t in_kernel = link::unacknowledged();
-    return in_kernel == 0 ? 0 : in_kernel + cipher::longest_text;
+    return in_kernel + std::min(unsent_.size(), trailer_) <= trailer_
+               ? 0
+               : in_kernel + cipher::longest_text;
 }
 
 /// The stream's bytes count as taken only when their records have been, and until then each call
@@ -23,7 +25,11 @@ io::status encrypted_link::send(std::span<const bytes_view> from) noexcept {
                 const std::size_t size = std::min({text.size(), cipher::longest_text, room});
                 ciphers_.out.seal(text.first(size), scratch.data() + used);
                 used += size + cipher::overhead;
+                const bool has_message =
+                    ends_.out->stream().written() + unsent_text_ < ends_.out->messages_end();
                 unsent_text_ += size;
+                trailer_ = has_message ? 0 : trailer_ + size + cipher::overhead;
+                if (has_message) message_text_ = unsent_text_;
                 text = text.subspan(size);
             }
         }
@@ -32,8 +38,12 @@ io::status encrypted_link::send(std::span<const bytes_view> from) noexcept {
     const io::status sent = link::send({&records, 1});
     if (sent.failed() && !sent.would_block()) return sent;
     unsent_ = std::vector(records.begin() + static_cast<std::ptrdiff_t>(sent.value), records.end());
-    if (!unsent_.empty()) return {.error = EAGAIN};
-    return {.value = std::exchange(unsent_text_, 0)};
+    if (!unsent_.empty() && (message_text_ == 0 || unsent_.size() > trailer_))
+        return {.error = EAGAIN};
+    const std::size_t taken = unsent_.empty() ? unsent_text_ : message_text_;
+    unsent_text_ -= taken;
+    message_text_ = 0;
+    return {.value = taken};
 }
 
 io::status encrypted_link::receive() {

@@ -24,6 +24,10 @@ private:
     std::vector<std::byte> unsent_;   ///< Records that the socket did not take,
     std::size_t unsent_text_ = 0;     ///< and how much of the stream is sent once it has.
     std::vector<std::byte> cut_off_;  ///< The start of a record.
+
+    // A peer may leave as soon as it has the last message, so what follows that is told apart.
+    std::size_t message_text_ = 0;  ///< Of `unsent_text_`, through the last record of a message.
+    std::size_t trailer_ = 0;       ///< The size of all records since that one.
 };
 
 }  // namespace sideband::oob

@@ -72,6 +72,7 @@ task<> remote_peer::carry(handshake opened) {
     phase_ = phase::linked;
     const link_ends ends{board_->self().loop,      &out_, &decoder_,
                          static_cast<peer*>(this), this,  &board_->scratch()};
+    link_began_at_ = out_.stream().written();
     link_ = board_->make_link(id(), ends, std::move(opened));
     if (greeted_) open_outbox();
     transmit();
@@ -186,8 +187,10 @@ std::size_t remote_peer::unwritten_bytes() const noexcept {
 
 std::size_t remote_peer::undelivered_bytes() noexcept {
     const std::size_t in_kernel = link_ ? link_->unacknowledged() : 0;
-    return out_.uncommitted_bytes() +
-           beyond(out_.messages_end(), beyond(out_.stream().written(), in_kernel));
+    // The kernel also counts the handshake, and all that earlier links carried has arrived.
+    const std::uint64_t arrived =
+        std::max<std::uint64_t>(beyond(out_.stream().written(), in_kernel), link_began_at_);
+    return out_.uncommitted_bytes() + beyond(out_.messages_end(), arrived);
 }
 
 void remote_peer::lose(std::string_view how, bool cleanly) { lose(peer_lost(id(), how), cleanly); }

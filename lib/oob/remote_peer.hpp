@@ -104,6 +104,7 @@ private:
     std::optional<std::string> reported_end_;  ///< The directory's word on how it went.
     decoder decoder_;
     std::unique_ptr<link> link_;
+    std::uint64_t link_began_at_ = 0;  ///< In the stream.
     scope tasks_;
 };
 
