@@ -46,6 +46,7 @@ void parking::move(record& moved, stage to) noexcept {
 void parking::on_parked(int rank, const standing& report) {
     record& parked = of(rank);
     move(parked, stage::parked);
+    parked.is_stuck = parked.parked_at != 0 && parked.points == report.points;
     parked.parked_at = ++now_;
     if (std::exchange(parked.points, report.points) != report.points) stirred_at_ = now_;
     parked.is_inert = report.is_inert;
@@ -57,7 +58,9 @@ void parking::on_finished(int rank) { move(of(rank), stage::finished); }
 
 std::uint64_t parking::fewest_points() {
     std::uint64_t fewest = UINT64_MAX;
-    for (const int rank : in_stage(stage::parked)) fewest = std::min(fewest, of(rank).points);
+    for (const int rank : in_stage(stage::parked)) {
+        if (!of(rank).is_stuck) fewest = std::min(fewest, of(rank).points);
+    }
     return fewest;
 }
 
@@ -88,7 +91,9 @@ std::vector<parking::release> parking::on_blocked(int rank, const standing& repo
 
     std::vector<int> chosen = report.waits_for;
     const bool is_futile = is_quiet() && ++waiter.reports % futile_reports == 0;
-    if (report.waits_for_anyone || is_futile) {
+    const bool waits_for_the_stuck = std::ranges::any_of(
+        chosen, [this](int other) { return is_in(other, stage::parked) && of(other).is_stuck; });
+    if (report.waits_for_anyone || is_futile || (waits_for_the_stuck && is_quiet())) {
         // Those that are not ahead of it, as in a loop that all ranks run in step. Failing that,
         // and once nobody else could help, those furthest behind.
         const std::uint64_t most = std::max(waiter.points, is_quiet() ? fewest_points() : 0);

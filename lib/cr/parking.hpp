@@ -61,6 +61,7 @@ private:
         stage at = stage::running;
         std::uint64_t points = 0;
         moment parked_at = 0;
+        bool is_stuck = false;  ///< Let run on, it parked again at the same point.
         bool is_guess = false;
         bool is_inert = false;
         bool is_asking = false;
@@ -86,6 +87,8 @@ private:
     [[nodiscard]] std::vector<int> select(Test holds) const;
     [[nodiscard]] std::vector<int> in_stage(stage sought) const;
     void move(record& moved, stage to) noexcept;
+
+    /// Of the parked ranks that are not stuck, since those wait for others in their turn.
     std::uint64_t fewest_points();
     std::vector<int> parked_with_at_most(std::uint64_t points);
     release release_for(const record& waiter, int rank, std::uint64_t least_stride = 1);

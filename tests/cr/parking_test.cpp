@@ -107,3 +107,13 @@ TEST_CASE("a rank that asked is in the way only once no rank has stirred for lon
     CHECK(rounds > 10);
     CHECK(job.askers_in_the_way() == (stirring == "none" ? std::vector{0} : std::vector<int>()));
 }
+
+TEST_CASE("a rank that waits at its point does not hide the one that it needs") {
+    const standing blocked = GENERATE(waiting_for_anyone(5), waiting_for(0, 5));
+    parking job(3);
+    job.on_parked(0, parked_at(2));
+    job.on_parked(1, parked_at(9));
+    CHECK(job.on_blocked(2, blocked, job.now()) == releases{{0, 1}});
+    job.on_parked(0, parked_at(2));
+    CHECK(job.on_blocked(2, blocked, job.now()) == releases{{0, 1}, {1, 1}});
+}
