@@ -9,6 +9,7 @@
 #include <sideband/core/unpack.hpp>
 #include <sideband/io/errand.hpp>
 
+#include "../io/lineage.hpp"
 #include "marks.hpp"
 #include "renderer.hpp"
 
@@ -42,7 +43,10 @@ public:
                 // The user may have removed it, or put a device in its place.
                 if (disk.size_of(path_of(each))) disk.sync(path_of(each));
             }
-            if (!disk.list(directory_).empty()) disk.sync(directory_);
+            if (disk.list(directory_).empty()) return;
+            disk.sync(directory_);
+            if (!is_path_durable_) io::sync_lineage(disk, directory_);
+            is_path_durable_ = true;
         });
         co_await syncing.wait();
         unsynced_.clear();
@@ -71,6 +75,7 @@ private:
     job_id main_job_;
     std::map<key, io::file> open_;
     std::set<key> unsynced_;
+    bool is_path_durable_ = false;
 };
 
 }  // namespace

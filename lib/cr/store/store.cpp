@@ -8,12 +8,15 @@
 #include <sideband/cr/store.hpp>
 #include <sideband/io/host.hpp>
 
+#include "../../io/lineage.hpp"
 #include "checked_file.hpp"
 #include "layout.hpp"
 #include "manifest_json.hpp"
 
 namespace sideband::cr {
 namespace {
+
+constexpr std::string_view retired_mark = "-old-";
 
 std::string random_token(io::backend& from) {
     std::array<std::byte, sizeof(std::uint64_t)> bytes;
@@ -47,6 +50,12 @@ bool is_surely_a_snapshot(io::storage& disk, const std::string& directory, snaps
     }
 }
 
+/// Debris may have been a snapshot, and a power cut must not give half of it that name again.
+void remove_debris(io::storage& disk, const std::string& directory, const std::string& entry) {
+    if (entry.find(retired_mark) != std::string::npos) disk.sync(directory);
+    disk.remove(directory + '/' + entry);
+}
+
 }  // namespace
 
 store::store(io::loop& loop, const std::string& directory)
@@ -56,7 +65,7 @@ store::store(io::loop& loop, const std::string& directory)
     const std::string& path = this->directory();
     if (disk.list(path).empty()) {
         disk.make_directory(path);
-        disk.sync(path + "/..");
+        io::sync_lineage(disk, path);
     }
     const std::string note =
         fmt::format("{} process {} on {}\n", token_, host.process_id(), host.host_name());
@@ -74,7 +83,7 @@ task<draft> store::begin() {
         fmt::format("{}/{}{}-{}", directory(), layout::debris_prefix, token_, ++drafts_);
     io::errand<draft> beginning(loop(), [&](io::storage& disk, const io::recall& /*unused*/) {
         for (const std::string& entry : disk.list(directory())) {
-            if (entry.starts_with(layout::debris_prefix)) disk.remove(directory() + '/' + entry);
+            if (entry.starts_with(layout::debris_prefix)) remove_debris(disk, directory(), entry);
         }
         const std::vector<snapshot_number> numbers = layout::list(disk, directory());
         disk.make_directory(path);
@@ -126,9 +135,9 @@ task<> store::prune(std::size_t keep) {
             }
             // Out of sight first, so that no reader meets half of it.
             const std::string doomed =
-                fmt::format("{}/{}{}-old-{}", directory(), layout::debris_prefix, token_, number);
-            disk.rename(path_of(number), doomed);
-            disk.remove(doomed);
+                fmt::format("{}{}{}{}", layout::debris_prefix, token_, retired_mark, number);
+            disk.rename(path_of(number), directory() + '/' + doomed);
+            remove_debris(disk, directory(), doomed);
         }
     });
     co_await pruning.wait();
