@@ -16,7 +16,7 @@ foreach name : ['plain', 'pmi1']
 endforeach
 
 if not get_option('tests')  # They build it too.
-  executable('simulated_hosts', 'simulated_hosts.cpp', include_directories: '../lib', dependencies: sideband_dep)
+  executable('simulated_hosts', 'simulated_hosts.cpp', dependencies: simulated_world_dep)
 endif
 
 executable('bench-checkpoints', 'checkpoints.cpp', dependencies: sideband_dep)

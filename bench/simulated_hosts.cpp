@@ -40,17 +40,15 @@ sb::task<> run_job(sb::launcher& head, int size) {
 void measure(int hosts) {
     bench::simulated_cluster world({.min_delay = 50us,
                                     .max_delay = 100us,
-                                    .clock_step = {},
                                     .short_transfer_chance = 0,
                                     .socket_buffer_bytes = std::size_t{4} << 20U},
                                    100ms, wire_up);
-    sb::launcher head(world.loop(),
-                      bench::simulated_cluster::hosts(hosts, 1, sb::launcher_options().fan_out));
-    world.loop().run(run_job(head, hosts));
-    const sb::io::traffic_count& seen = world.head_traffic();
+    world.run(bench::simulated_cluster::hosts(hosts, 1, sb::launcher_options().fan_out),
+              [hosts](sb::launcher& head) { return run_job(head, hosts); });
+    const bench::simulated::traffic_count& seen = world.head_traffic();
     fmt::print("| {} | {} | {} | {} | {} | {} | {} | {} |\n", hosts, seen.connections,
                seen.writes_in, seen.writes_out, seen.bytes_in, seen.bytes_out, seen.rounds,
-               (world.loop().now() - sb::time_point()) / 1ms);
+               (world.now() - sb::time_point()) / 1ms);
 }
 
 }  // namespace
@@ -59,7 +57,7 @@ int main(int count, char** arguments) try {
     std::vector<int> sizes;
     for (const std::string_view word : std::span(arguments, count).subspan(1)) {
         sizes.push_back(sb::detail::parse_number<int>(word).value_or(0));
-        // Each host takes two of the simulator's ports.
+        // Each host takes four of the 65,530 mappings that Linux allows a process.
         if (sizes.back() < 1 || sizes.back() > 16'000)
             throw std::runtime_error(fmt::format("'{}' is not a count from 1 to 16000", word));
     }

@@ -68,6 +68,7 @@ embedding = static_library(
   override_options: ['unity=off'],
 )
 
+subdir('io/simulated')
 subdir('pmi')
 
 sideband_library = static_library(
@@ -79,6 +80,7 @@ sideband_library = static_library(
     store_header_users.extract_all_objects(recursive: false),
     checkpoint_library.extract_all_objects(recursive: false),
     wide_checksum.extract_all_objects(recursive: false),
+    simulated_backend.extract_all_objects(recursive: false),
     pmi_library.extract_all_objects(recursive: false),
   ],
   include_directories: public_headers,
@@ -118,5 +120,10 @@ sideband_shared_dep = declare_dependency(
   dependencies: fmt_dep,
 )
 sideband_dep = prefers_shared ? sideband_shared_dep : sideband_static_dep
+simulated_world_dep = declare_dependency(
+  link_with: simulated_world,
+  include_directories: '.',
+  dependencies: sideband_dep,
+)
 meson.override_dependency('sideband', sideband_dep)
 meson.override_dependency('sideband-static', sideband_static_dep)

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <vector>
 
 #include <fmt/format.h>
@@ -177,6 +178,8 @@ task<> client::drain_sources(name set) {
         if (each->reader && each->published && set.contains(each->published->first))
             sources.push_back(each);
     }
+    // Not in the order of their addresses, or a simulated run would not repeat.
+    std::ranges::sort(sources, {}, [](const auto& each) { return *each->published; });
     for (const auto& each : sources) {
         if (each->runner != nullptr) co_await each->reader->drain();
     }

@@ -6,7 +6,7 @@ test(
 
 test(
   'launch tree',
-  executable('tree_test', 'tree_test.cpp', include_directories: '../../lib', dependencies: test_dep),
+  executable('tree_test', 'tree_test.cpp', dependencies: [simulated_world_dep, test_dep]),
   suite: 'launch',
   timeout: 180,
 )
@@ -14,8 +14,7 @@ test(
 simulated_hosts = executable(
   'simulated_hosts',
   '../../bench/simulated_hosts.cpp',
-  include_directories: '../../lib',
-  dependencies: sideband_dep,
+  dependencies: simulated_world_dep,
 )
 test('launch simulated hosts', simulated_hosts, args: ['100'], suite: 'launch', timeout: 180)
 

@@ -47,7 +47,8 @@ sb::task<> run_with_deaths(simulated_cluster& world, sb::launcher& head, int hos
     spec.keep_going = true;
     const sb::job job = co_await head.create(spec);
     sb::iof::subscription output = co_await head.iof().subscribe(job.all(), sb::iof::stream::out);
-    sb::scope readers(world.loop());
+    const sb::fiber* const self = co_await sb::detail::this_fiber();
+    sb::scope readers(*self);
     readers.spawn(collect(std::move(output), seen));
     co_await job.start();
     for (std::size_t left = 1 + dice.below(4); left != 0; --left) {
@@ -70,12 +71,13 @@ sb::task<> fence_often(sb::node& self, sb::io::file& /*output*/) {
     for (int round = 0; round < 10; ++round) co_await self.fence();
 }
 
-sb::task<> run_to_success(sb::launcher& head, int size) {
+sb::task<> run_to_success(simulated_cluster& world, sb::launcher& head, int size) {
     const sb::job_spec spec(sb::program("rank").set_count(size));
     const sb::job job = co_await head.launch(spec);
     const sb::job_result outcome = co_await job.wait();
     CHECK(outcome.message.empty());
     co_await head.shutdown();
+    CHECK(world.process_count() == 0);
 }
 
 sb::task<> expect_states(sb::launcher& head, std::string_view initials) {
@@ -119,9 +121,9 @@ sb::task<> use_hosts_in_turn(simulated_cluster& world, sb::launcher& head) {
 }  // namespace
 
 TEST_CASE("daemons start when a job needs them, and later jobs avoid a lost host") {
-    simulated_cluster world({.clock_step = {}}, 1ms, fence_often);
-    sb::launcher head(world.loop(), simulated_cluster::hosts(4, 1, 1));
-    world.loop().run(use_hosts_in_turn(world, head));
+    simulated_cluster world({}, 1ms, fence_often);
+    world.run(simulated_cluster::hosts(4, 1, 1),
+              [&](sb::launcher& head) { return use_hosts_in_turn(world, head); });
 }
 
 TEST_CASE("hosts below daemons that die lose nothing and repeat nothing") {
@@ -132,10 +134,11 @@ TEST_CASE("hosts below daemons that die lose nothing and repeat nothing") {
     for (std::uint64_t seed = 1; seed <= 6; ++seed) {
         CAPTURE(seed);
         test::dice dice(seed);
-        simulated_cluster world({.seed = seed, .clock_step = {}}, 1ms, count_steps);
+        simulated_cluster world({.seed = seed}, 1ms, count_steps);
         observed seen;
-        sb::launcher head(world.loop(), simulated_cluster::hosts(hosts, 1, dice.among({1, 2, 3})));
-        world.loop().run(run_with_deaths(world, head, hosts, dice, seen));
+        world.run(
+            simulated_cluster::hosts(hosts, 1, dice.among({1, 2, 3})),
+            [&](sb::launcher& head) { return run_with_deaths(world, head, hosts, dice, seen); });
 
         for (int rank = 0; rank < hosts; ++rank) {
             CAPTURE(rank, world.log());
@@ -151,10 +154,9 @@ TEST_CASE("hosts below daemons that die lose nothing and repeat nothing") {
 
 TEST_CASE("the head's messages grow with the fan-out, and not with the hosts or their ranks") {
     const auto messages_for = [](int hosts, int slots) {
-        simulated_cluster world({.clock_step = {}, .short_transfer_chance = 0}, 1ms, fence_often);
-        sb::launcher head(world.loop(), simulated_cluster::hosts(hosts, slots, 4));
-        world.loop().run(run_to_success(head, hosts * slots));
-        CHECK(world.process_count() == 0);
+        simulated_cluster world({.short_transfer_chance = 0}, 1ms, fence_often);
+        world.run(simulated_cluster::hosts(hosts, slots, 4),
+                  [&](sb::launcher& head) { return run_to_success(world, head, hosts * slots); });
         CHECK(world.head_traffic().connections == 4);
         return world.head_traffic().writes_in + world.head_traffic().writes_out;
     };

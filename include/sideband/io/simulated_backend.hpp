@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -27,17 +26,6 @@ struct simulation_options {
     std::vector<std::string> environment;
 };
 
-/// What has passed over the connections that one listener accepted.
-struct traffic_count {
-    std::size_t connections = 0;
-    std::size_t writes_in = 0;
-    std::size_t writes_out = 0;
-    std::size_t bytes_in = 0;
-    std::size_t bytes_out = 0;
-    std::size_t rounds =
-        0;  ///< The most times, on one connection, that a write out followed one in.
-};
-
 /// A backend with a virtual clock and a TCP-like network in memory. The seed decides every delay
 /// and fault, so a run repeats exactly. Like TCP, it resets a connection that is closed with input
 /// unread, and whatever had not yet arrived is then lost.
@@ -54,23 +42,8 @@ public:
     /// Counting each end.
     [[nodiscard]] virtual std::size_t open_sockets() const noexcept = 0;
 
-    /// Counts the connections that are made to `where` from now on.
-    virtual const traffic_count& count_traffic(const address& where) = 0;
-
     /// All that has been logged.
     [[nodiscard]] virtual const std::string& log() const noexcept = 0;
-
-    // For something that simulates files and processes on top of this.
-
-    /// What `host` gives from now on, unless it is null.
-    virtual void use_host(io::host* simulated) noexcept = 0;
-    virtual void set_environment(std::vector<std::string> variables) = 0;
-
-    /// Two sockets that are connected to each other, with no delay and no faults.
-    virtual std::array<int, 2> make_pair() = 0;
-
-    /// The socket now takes one more `close` to close.
-    virtual void share(int socket) = 0;
 };
 
 }  // namespace sideband::io

@@ -1,8 +1,8 @@
-#include "simulated_network.hpp"
+#include "network.hpp"
 
 #include <algorithm>
 
-namespace sideband::io {
+namespace sideband::io::simulated {
 namespace {
 
 template <class Span>
@@ -12,18 +12,44 @@ std::size_t total_size(std::span<const Span> spans) {
     return total;
 }
 
+constexpr std::uint8_t first_octet = 10;
+constexpr int first_port = 32768;
+
+int host_at(const address& where, int seen_from) noexcept {
+    const bool is_numbered = where.family == address::kind::ipv4 && where.host[0] == first_octet;
+    return is_numbered ? (where.host[1] * 256) + where.host[2] : seen_from;
+}
+
+/// Each host has a loopback and Unix sockets of its own.
+std::string key_of(const address& where, int seen_from) {
+    const bool is_private = !where.is_ip() || where.is_loopback();
+    return is_private && seen_from != 0 ? std::to_string(seen_from) + ' ' + to_string(where)
+                                        : to_string(where);
+}
+
 }  // namespace
 
-status simulated_network::listen(const address& where, socket_options /*options*/) {
+address address_of(int host) {
+    return {.host = {first_octet, static_cast<std::uint8_t>(host / 256),
+                     static_cast<std::uint8_t>(host % 256), 1}};
+}
+
+bool cut::parts(std::array<int, 2> hosts) const noexcept {
+    if (hosts[1] == one) std::swap(hosts[0], hosts[1]);
+    return hosts[0] == one && hosts[1] != one && (other == all_others || hosts[1] == other);
+}
+
+status fabric::listen_on(int host, const address& where) {
     address bound = where;
-    if (bound.is_ip() && bound.port == 0) bound.port = next_port_++;
-    if (!listening_at_.emplace(to_string(bound), next_descriptor_).second)
-        return {.error = EADDRINUSE};
-    listeners_[next_descriptor_].where = bound;
+    if (bound.is_ip() && bound.port == 0)
+        bound.port = static_cast<std::uint16_t>(first_port + ports_taken_[host]++);
+    std::string key = key_of(bound, host);
+    if (!listening_at_.emplace(key, next_descriptor_).second) return {.error = EADDRINUSE};
+    listeners_[next_descriptor_] = {.where = bound, .key = std::move(key)};
     return {.value = static_cast<std::size_t>(next_descriptor_++)};
 }
 
-status simulated_network::accept(int listener) {
+status fabric::accept(int listener) {
     if (ready_at(listener, interest::read) > *now_) return {.error = EAGAIN};
     auto& backlog = listeners_.at(listener).backlog;
     const status accepted = open(backlog.front(), 1);
@@ -32,13 +58,19 @@ status simulated_network::accept(int listener) {
     return accepted;
 }
 
-status simulated_network::connect(const address& to, socket_options /*options*/) {
+status fabric::connect_from(int host, const address& to) {
     auto link = std::make_shared<connection>();
     link->opens = never;
     if (std::ranges::find(silenced_, to) != silenced_.end()) return open(link, 0);
-    if (const auto target = listening_at_.find(to_string(to)); target != listening_at_.end()) {
+    link->hosts = {host, host_at(to, host)};
+    if (!to.is_ip()) make_local(*link);
+    for (const cut& each : cuts_) sever(*link, each);
+    if (link->fails != never) return open(link, 0);
+    if (const auto target = listening_at_.find(key_of(to, host)); target != listening_at_.end()) {
         link->opens = after_delay(*link);
-        listeners_.at(target->second).backlog.push_back(link);
+        auto& backlog = listeners_.at(target->second).backlog;
+        const auto is_held_up = [&](const auto& each) { return each->held_until > link->opens; };
+        backlog.insert(std::ranges::find_if(backlog, is_held_up), link);
         changed_.push_back(target->second);
         if (const auto counted = counts_.find(target->first); counted != counts_.end()) {
             link->count = &counted->second;
@@ -51,15 +83,16 @@ status simulated_network::connect(const address& to, socket_options /*options*/)
     return open(link, 0);
 }
 
-std::array<int, 2> simulated_network::make_pair() {
+std::array<int, 2> fabric::make_pair() {
     const auto link = std::make_shared<connection>();
+    make_local(*link);
     link->is_ideal = true;
     open(link, 0);
     open(link, 1);
     return link->descriptors;
 }
 
-status simulated_network::receive(int socket, std::span<const writable_bytes> into) noexcept {
+status fabric::receive(int socket, std::span<const writable_bytes> into) noexcept {
     const socket_end& end = sockets_.at(socket);
     direction& in = end.in();
     const std::size_t size = shortened(*end.link, std::min(arrived(in), total_size(into)));
@@ -85,11 +118,11 @@ status simulated_network::receive(int socket, std::span<const writable_bytes> in
     return {.value = size};
 }
 
-status simulated_network::send(int socket, std::span<const bytes_view> from) noexcept {
+status fabric::send(int socket, std::span<const bytes_view> from) noexcept {
     const socket_end& end = sockets_.at(socket);
     direction& out = end.out();
     if (ready_at(socket, interest::write) > *now_) return {.error = EAGAIN};
-    if (!end.link->is_ideal && happens(options_->reset_chance)) reset(*end.link);
+    if (!end.link->is_local && random_->happens(options_->reset_chance)) reset(*end.link);
     if (end.link->fails <= *now_) return {.error = end.link->failure};
     if (out.ends != never) return {.error = EPIPE};
 
@@ -111,27 +144,27 @@ status simulated_network::send(int socket, std::span<const bytes_view> from) noe
     return {.value = size};
 }
 
-void simulated_network::stop_sending(int socket) noexcept {
+void fabric::stop_sending(int socket) noexcept {
     const socket_end& end = sockets_.at(socket);
     if (end.out().ends == never && end.link->fails == never)
         end.out().ends = after_delay(*end.link);
     touch(*end.link);
 }
 
-std::size_t simulated_network::unacknowledged(int socket) noexcept {
+std::size_t fabric::unacknowledged(int socket) noexcept {
     const direction& out = sockets_.at(socket).out();
     return out.bytes - arrived(out);
 }
 
-std::vector<interface> simulated_network::interfaces() {
+std::vector<interface> fabric::interfaces() {
     if (!options_->interfaces.empty()) return options_->interfaces;
     return {{"lo", parse_address("127.0.0.1")}, {"lo", parse_address("::1")}};
 }
 
-void simulated_network::close(int descriptor) noexcept {
+void fabric::close(int descriptor) noexcept {
     if (const auto listener = listeners_.extract(descriptor)) {
         for (const auto& link : listener.mapped().backlog) reset(*link);
-        listening_at_.erase(to_string(listener.mapped().where));
+        listening_at_.erase(listener.mapped().key);
         return;
     }
     socket_end& end = sockets_.at(descriptor);
@@ -142,7 +175,7 @@ void simulated_network::close(int descriptor) noexcept {
     sockets_.erase(descriptor);
 }
 
-time_point simulated_network::ready_at(int descriptor, interest wanted) const {
+time_point fabric::ready_at(int descriptor, interest wanted) const {
     if (const auto found = listeners_.find(descriptor); found != listeners_.end()) {
         const auto& backlog = found->second.backlog;
         return backlog.empty() ? never : backlog.front()->opens;
@@ -157,15 +190,54 @@ time_point simulated_network::ready_at(int descriptor, interest wanted) const {
     return std::min(usable, end.link->fails);
 }
 
-void simulated_network::reset_connections() {
+void fabric::reset_connections() {
     for (const auto& [descriptor, end] : sockets_) reset(*end.link);
 }
 
-void simulated_network::touch(const connection& link) {
+bool fabric::reset_some_connection() {
+    std::vector<connection*> sound;
+    for (const auto& [descriptor, end] : sockets_) {
+        if (!end.link->is_local && end.link->fails == never) sound.push_back(end.link.get());
+    }
+    if (!sound.empty()) reset(*sound[random_->below(sound.size())]);
+    return !sound.empty();
+}
+
+void fabric::partition(const cut& made) {
+    cuts_.push_back(made);
+    for (const auto& [descriptor, end] : sockets_) sever(*end.link, made);
+}
+
+void fabric::sever(connection& link, const cut& by) {
+    if (!by.parts(link.hosts) || by.heals <= *now_ || link.fails != never) return;
+    if (by.heals == never) {
+        reset(link);
+        link.fails = *now_ + patience;
+        link.failure = ETIMEDOUT;
+        return;
+    }
+    link.held_until = std::max(link.held_until, by.heals);
+    const auto hold = [&](time_point& due) {
+        if (due > *now_) due = std::max(due, by.heals);
+    };
+    hold(link.opens);
+    for (direction& way : link.from_side) {
+        hold(way.ends);
+        for (segment& each : way.segments) hold(each.arrives);
+    }
+    touch(link);
+}
+
+void fabric::make_local(connection& link) noexcept {
+    link.is_local = true;
+    for (direction& way : link.from_side) way.has_window = false;
+}
+
+void fabric::touch(const connection& link) {
     changed_.insert(changed_.end(), link.descriptors.begin(), link.descriptors.end());
 }
 
-void simulated_network::count_write(const socket_end& end, std::size_t size) {
+void fabric::count_write(const socket_end& end, std::size_t size) {
     connection& link = *end.link;
     if (link.count == nullptr) return;
     const bool is_inward = end.side == 0;
@@ -175,14 +247,14 @@ void simulated_network::count_write(const socket_end& end, std::size_t size) {
         link.count->rounds = std::max(link.count->rounds, ++link.rounds);
 }
 
-status simulated_network::open(std::shared_ptr<connection> link, std::size_t side) {
+status fabric::open(std::shared_ptr<connection> link, std::size_t side) {
     link->descriptors.at(side) = next_descriptor_;
     sockets_[next_descriptor_] = {std::move(link), side};
     return {.value = static_cast<std::size_t>(next_descriptor_++)};
 }
 
 /// What has arrived stays readable, as on Linux. The rest never will, and stays unacknowledged.
-void simulated_network::reset(connection& link) {
+void fabric::reset(connection& link) {
     if (link.fails != never) return;
     touch(link);
     link.fails = after_delay(link);
@@ -199,32 +271,26 @@ void simulated_network::reset(connection& link) {
     }
 }
 
-std::size_t simulated_network::arrived(const direction& way) const {
+std::size_t fabric::arrived(const direction& way) const {
     std::size_t size = 0;
     for (const segment& each : way.segments) {
         if (each.arrives > *now_) break;
         size += each.bytes.size() - each.taken;
     }
-    return std::min(size, options_->socket_buffer_bytes);
+    return way.has_window ? std::min(size, options_->socket_buffer_bytes) : size;
 }
 
-// The standard's distributions differ between libraries, so these use the generator directly.
-
-time_point simulated_network::after_delay(const connection& over) {
-    if (over.is_ideal) return *now_;
-    const auto spread =
-        static_cast<std::uint64_t>((options_->max_delay - options_->min_delay).count());
-    return *now_ + options_->min_delay + duration((*random_)() % (spread + 1));
+time_point fabric::after_delay(const connection& over) {
+    if (over.is_local) return *now_;
+    return std::max(*now_, over.held_until) + options_->min_delay +
+           random_->up_to(options_->max_delay - options_->min_delay);
 }
 
-bool simulated_network::happens(double chance) {
-    return static_cast<double>((*random_)() >> 11U) < chance * 0x1p53;
-}
-
-std::size_t simulated_network::shortened(const connection& over, std::size_t size) {
-    if (size == 0 || over.is_ideal || !happens(options_->short_transfer_chance)) return size;
+std::size_t fabric::shortened(const connection& over, std::size_t size) {
+    if (size == 0 || over.is_ideal || !random_->happens(options_->short_transfer_chance))
+        return size;
     // Half of the cuts fall early, where the headers are.
-    return 1 + ((*random_)() % (happens(0.5) ? std::min<std::size_t>(size, 32) : size));
+    return 1 + random_->below(random_->happens(0.5) ? std::min<std::size_t>(size, 32) : size);
 }
 
-}  // namespace sideband::io
+}  // namespace sideband::io::simulated

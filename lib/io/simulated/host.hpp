@@ -1,40 +1,23 @@
 #pragma once
 
-#include <functional>
-#include <map>
+#include <cerrno>
 #include <memory>
 #include <string>
 
 #include <sideband/core/error.hpp>
 #include <sideband/io/host.hpp>
-#include <sideband/io/keeper.hpp>
-#include <sideband/io/loop.hpp>
-#include <sideband/io/simulated_backend.hpp>
 
-namespace sideband::io {
+#include "process.hpp"
 
-/// Files and processes for the simulator, for as long as this lives. All processes share one loop
-/// and one set of files. A process is a task, and any signal that would end a real one destroys it.
-class simulated_host final : public host {
+namespace sideband::io::simulated {
+
+/// Pipes, files and children, as one process has them. Streamed files are on the world's disk.
+class process_host final : public host {
 public:
-    /// Runs the child with that process id, and gives its exit code. The backend's environment is
-    /// the child's until it first suspends. `streams` are closed when it ends.
-    using program =
-        std::function<task<int>(int id, const child_spec& spec, std::array<int, 3> streams)>;
-
-    simulated_host(loop& on, simulated_backend& backend, program run);
-    simulated_host(simulated_host&&) = delete;
-    ~simulated_host();
-
-    int process_id() noexcept override { return 1; }
-    bool process_exists(int id) noexcept override { return processes_.contains(id); }
-    [[nodiscard]] std::size_t process_count() const noexcept { return processes_.size(); }
-
-    /// It must not be the caller.
-    void kill(int process, int signal);
+    explicit process_host(process& of) noexcept : self_(&of), world_(&of.world()) {}
 
     file_handle borrow(int descriptor, interest use) override;
-    std::array<int, 2> make_pipe(interest /*use*/) override { return backend_->make_pair(); }
+    std::array<int, 2> make_pipe(interest /*use*/) override { return world_->network.make_pair(); }
     std::optional<std::array<int, 2>> make_terminal(terminal_size /*size*/) override { return {}; }
     status read(file_handle from, writable_bytes into) noexcept override;
     status write(file_handle to, bytes_view from) noexcept override;
@@ -44,7 +27,7 @@ public:
     }
     bool is_same_file(int first, int second) noexcept override { return first == second; }
 
-    int create_file(const std::string& path) override;
+    int create_file(const std::string& path) override { return continue_file(path, 0); }
     int continue_file(const std::string& path, std::uint64_t size) override;
     void write_file(const std::string& path, bytes_view contents) override;
     buffer read_file(const std::string& path, std::size_t limit) override;
@@ -56,48 +39,47 @@ public:
     }
     shared_bytes map_file(const std::string& path) override;
     std::shared_ptr<std::byte> share_file(const std::string& path, std::size_t size) override;
-    void make_directories(const std::string& /*path*/) override {}
-    std::string make_unique_directory(const std::string& prefix) override;
+    void make_directories(const std::string& path) override;
+    std::string make_unique_directory(const std::string& prefix) override {
+        return prefix + std::to_string(++directories_);
+    }
     std::vector<std::string> private_directories(const std::string& /*prefix*/) override {
         return {};
     }
     void remove(const std::string& path) noexcept override;
     std::string current_directory() override { return "/"; }
 
-    std::string host_name() override { return "simulator"; }
+    std::string host_name() override { return std::to_string(self_->host()); }
     std::vector<address> resolve(const std::string& sought, std::uint16_t /*port*/) override {
         throw error(errc::not_found, "the simulator has no host named " + sought);
     }
-    std::chrono::system_clock::time_point wall_time() noexcept override;
+    int process_id() noexcept override { return self_->id(); }
+    bool process_exists(int id) noexcept override { return world_->find(id) != nullptr; }
+    std::chrono::system_clock::time_point wall_time() noexcept override {
+        return std::chrono::system_clock::time_point(world_->time.now().time_since_epoch());
+    }
     void reserve_descriptors(std::size_t /*count*/) override {}
-    void yield_processor() noexcept override {}
+    void yield_processor() noexcept override { world_->time.pass(std::chrono::microseconds(10)); }
     int cpu_count() noexcept override { return 1; }
     int machine_cpu_count() noexcept override { return 1; }
     std::vector<std::vector<int>> cpu_groups(cpu_group /*kind*/) override { return {{0}}; }
-    int open_signals(std::span<const int> numbers) override;
+
+    int open_signals(std::span<const int> /*numbers*/) override {
+        throw error(errc::not_supported, "a simulated process cannot catch signals");
+    }
     status read_signal(int /*descriptor*/) noexcept override { return {.error = EBADF}; }
     void stop_self() noexcept override {}
     std::function<bool()> watch_for_continue() override {
         return [] { return true; };
     }
+
     std::unique_ptr<keeper> start_keeper(loop& on, custody over,
                                          const std::string& scratch_directory) override;
 
 private:
-    class simulated_keeper;
-    struct process;
-
-    task<> live(int id, process& self);
-    void end(int id, child_event::kind how, int value);
-
-    loop* loop_;
-    simulated_backend* backend_;
-    program run_;
-    std::map<std::string, std::shared_ptr<buffer>> files_;
-    std::uint64_t directories_ = 0;
-    int last_process_ = 1;
-    std::map<int, std::unique_ptr<process>> processes_;
-    std::unique_ptr<process> last_ended_;  ///< It cannot be destroyed by its own task.
+    process* self_;
+    world* world_;
+    int directories_ = 0;
 };
 
-}  // namespace sideband::io
+}  // namespace sideband::io::simulated
