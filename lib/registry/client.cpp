@@ -1,9 +1,7 @@
-#include <fmt/format.h>
-
 #include <sideband/registry/client.hpp>
 
+#include "limits.hpp"
 #include "protocol.hpp"
-#include "transaction.hpp"
 
 // Each call builds its request before it returns, so that the task refers to nothing of the
 // caller's.
@@ -25,12 +23,7 @@ task<std::invoke_result_t<Convert, Reply>> then(task<Reply> asking, Convert conv
 
 /// Refuses what is too large before it has travelled.
 task<std::vector<outcome>> apply_checked(server_link to, apply_request request) {
-    const std::vector<operation>& operations = request.operations.operations();
-    if (operations.size() > max_batch_size) {
-        throw error(errc::limit_exceeded, fmt::format("a batch has at most {} operations, not {}",
-                                                      max_batch_size, operations.size()));
-    }
-    for (const operation& each : operations) check_value_size(each.operand.raw().size());
+    check_batch(request.operations.operations());
     co_return co_await send(to, request);
 }
 
@@ -54,11 +47,12 @@ task<watch> open_watch(server_link to, watch_request request) {
     co_return watch(to, std::move(claim));
 }
 
-task<> pass(segment in, std::string gate, std::int64_t count) {
-    const counter arrivals("gates", gate);
-    co_await in.define_trigger(gate, trigger::at_least(arrivals, count));
-    co_await in.add(arrivals.container, gate, 1);
-    co_await in.wait_for_trigger(gate);
+task<> pass(server_link to, gate_request request) {
+    const segment in(to, request.segment);
+    const counter arrivals = gate_counter(request.gate);
+    co_await in.define_trigger(request.gate, trigger::at_least(arrivals, request.count));
+    co_await in.add(arrivals.container, request.gate, 1);
+    co_await send(to, request);
 }
 
 }  // namespace
@@ -174,7 +168,7 @@ task<std::uint64_t> segment::wait_for_trigger(std::string_view trigger_name,
 }
 
 task<> segment::pass_gate(std::string_view gate, std::int64_t count) const {
-    return pass(*this, std::string(gate), count);
+    return pass(link_, {name_, std::string(gate), count});
 }
 
 task<> segment::drop() const { return send(link_, drop_request{name_}); }

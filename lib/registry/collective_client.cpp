@@ -6,7 +6,7 @@
 
 #include <sideband/io/host.hpp>
 
-#include "transaction.hpp"
+#include "limits.hpp"
 
 namespace sideband::registry {
 

@@ -22,7 +22,15 @@ std::shared_ptr<gatherings::gathering> gatherings::open(const collective_id& id)
     return slot;
 }
 
+/// The caller has checked all this, so it fails only for bytes that we did not write.
+void gatherings::check(const group& members, int rank, collective kind) const {
+    if (rank >= 0 && rank < size_ && kind <= collective::fence && members.contains(rank)) return;
+    throw error(errc::invalid_argument,
+                fmt::format("rank {} has no part in such a collective of job {}", rank, job_));
+}
+
 task<std::vector<table_reference>> gatherings::arrive(int rank, arrive_request request) {
+    check(request.members, rank, request.kind);
     const std::shared_ptr<gathering> joined = open({job_, request.members, request.number});
     joined->arrivals[rank] = {rank, request.kind, request.root, std::move(request.contribution)};
     ++joined->direct_arrivals;
@@ -34,6 +42,7 @@ task<std::vector<table_reference>> gatherings::arrive(int rank, arrive_request r
 
 void gatherings::arrive_through(int deputy, report_arrivals report) {
     if (report.arrivals.empty()) return;
+    for (const arrival& each : report.arrivals) check(report.at.members, each.rank, each.kind);
     const std::shared_ptr<gathering> joined = open(report.at);
     joined->deputies.insert(deputy);
     for (arrival& each : report.arrivals) joined->arrivals.emplace(each.rank, std::move(each));

@@ -56,6 +56,7 @@ private:
         [[nodiscard]] collective kind() const { return arrivals.begin()->second.kind; }
     };
 
+    void check(const group& members, int rank, collective kind) const;
     std::shared_ptr<gathering> open(const collective_id& id);
     void end_if_decided(gathering& open);
     std::vector<shelved_table> complete(const gathering& full);

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 #include <vector>
 
@@ -14,7 +16,8 @@ namespace sideband::registry {
 /// Finds the queries that select an entry, without visiting the others.
 ///
 /// Each query is filed under the keys that it names, together with something that any container of
-/// its must have: its whole spelling, one of its tokens, or nothing.
+/// its must have: its whole spelling, one of its tokens, or nothing. The labels are hashes, so
+/// that a query with many keys does not cost a copy of its tokens for each.
 class interest_index {
 public:
     using id_type = std::uint64_t;
@@ -25,19 +28,25 @@ public:
     void add(id_type id, const query& wanted) {
         interest& filed = interests_[id];
         filed.queries.push_back(wanted);
-        const auto file_key = [&](const std::string& key) {
-            for (const std::string& anchor : anchors_for(wanted, key)) {
-                shelves_[filed.shelves.emplace_back(anchor + key)].insert(id);
+        const std::vector<label_type> anchors = anchors_of(wanted);
+        const auto file_key = [&](label_type key) {
+            const auto file = [&](label_type anchor) {
+                shelves_[filed.shelves.emplace_back(joined(anchor, key))].insert(id);
+            };
+            if (wanted.how() == query::match::any) {
+                std::ranges::for_each(anchors, file);
+            } else {
+                file(least_crowded(anchors, key));
             }
         };
-        if (wanted.key_list().empty()) file_key(any_key);
-        for (const std::string& key : wanted.key_list()) file_key(one_key + key);
+        if (wanted.key_list().empty()) file_key(anything);
+        for (const std::string& key : wanted.key_list()) file_key(hash_of(key));
     }
 
     void remove(id_type id) {
         const auto removed = interests_.extract(id);
         if (!removed) return;
-        for (const std::string& label : removed.mapped().shelves) {
+        for (const label_type label : removed.mapped().shelves) {
             const auto shelf = shelves_.find(label);
             if (shelf != shelves_.end() && shelf->second.erase(id) != 0 && shelf->second.empty())
                 shelves_.erase(shelf);
@@ -52,53 +61,58 @@ public:
                    (each.key_list().empty() ||
                     std::ranges::binary_search(each.key_list(), changed.key));
         };
-        const auto search = [&](const std::string& anchor) {
-            for (const std::string& key : {std::string(any_key), one_key + changed.key}) {
-                const auto shelf = shelves_.find(anchor + key);
+        const label_type own_key = hash_of(changed.key);
+        const auto search = [&](label_type anchor) {
+            for (const label_type key : {anything, own_key}) {
+                const auto shelf = shelves_.find(joined(anchor, key));
                 if (shelf == shelves_.end()) continue;
                 for (const id_type id : shelf->second) {
                     if (std::ranges::any_of(interests_.at(id).queries, selects)) found.insert(id);
                 }
             }
         };
-        search("");
-        search(whole_anchor(changed.container));
-        for (const std::string& word : changed.container.words()) search(token_anchor(word));
+        search(anything);
+        search(hash_of(spelling_of(changed.container)));
+        for (const std::string& word : changed.container.words()) search(hash_of(word));
         return found;
     }
 
 private:
+    using label_type = std::size_t;
+
     struct interest {
         std::vector<query> queries;
-        std::vector<std::string> shelves;
+        std::vector<label_type> shelves;
     };
 
-    static constexpr auto any_key = "*";
-    static constexpr auto one_key = "/";
+    static constexpr label_type anything = 0;
 
-    static std::string whole_anchor(const tokens& container) {
-        return '=' + spelling_of(container);
+    static label_type hash_of(std::string_view text) noexcept {
+        return std::hash<std::string_view>()(text);
     }
-    static std::string token_anchor(const std::string& word) {
-        return '+' + std::to_string(word.size()) + ':' + word;
+    static label_type joined(label_type anchor, label_type key) noexcept {
+        return (anchor * 31) + key;
     }
 
-    [[nodiscard]] std::vector<std::string> anchors_for(const query& wanted,
-                                                       const std::string& key) const {
-        if (wanted.how() == query::match::exactly) return {whole_anchor(wanted.wanted())};
-        std::vector<std::string> anchors(wanted.wanted().words().size());
-        std::ranges::transform(wanted.wanted().words(), anchors.begin(), token_anchor);
-        if (wanted.how() == query::match::any) return anchors;
-        if (anchors.empty()) return {""};
-        // Any one of its tokens will do, so take the least crowded.
-        return {*std::ranges::min_element(anchors, {}, [&](const std::string& anchor) {
-            const auto shelf = shelves_.find(anchor + key);
+    static std::vector<label_type> anchors_of(const query& wanted) {
+        if (wanted.how() == query::match::exactly) return {hash_of(spelling_of(wanted.wanted()))};
+        std::vector<label_type> anchors(wanted.wanted().words().size());
+        std::ranges::transform(wanted.wanted().words(), anchors.begin(), hash_of);
+        return anchors;
+    }
+
+    /// Where a container must have all of them, any one will do.
+    [[nodiscard]] label_type least_crowded(const std::vector<label_type>& anchors,
+                                           label_type key) const {
+        if (anchors.empty()) return anything;
+        return *std::ranges::min_element(anchors, {}, [&](label_type anchor) {
+            const auto shelf = shelves_.find(joined(anchor, key));
             return shelf == shelves_.end() ? 0 : shelf->second.size();
-        })};
+        });
     }
 
     std::unordered_map<id_type, interest> interests_;
-    std::unordered_map<std::string, std::set<id_type>> shelves_;
+    std::unordered_map<label_type, std::set<id_type>> shelves_;
 };
 
 }  // namespace sideband::registry

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "transaction.hpp"
+#include "limits.hpp"
 
 namespace sideband {
 namespace {
@@ -12,6 +12,10 @@ error missing(name owner, std::string_view key, std::string_view death) {
             fmt::format("peer {} {}, and has no more for its modex {}", owner,
                         death.empty() ? "has left" : death, key),
             owner};
+}
+
+std::size_t weight_in_modex(std::string_view key, std::size_t value_size) {
+    return registry::entry_bookkeeping + key.size() + value_size;
 }
 
 void require_single(name owner) {
@@ -45,10 +49,20 @@ modex_client::modex_client(server_link to) noexcept
 void modex_client::publish(const modex_key& key, buffer bytes) {
     check_word(key.spelling(), "a key");
     check_value_size(bytes.size());
+    std::size_t total = own_bytes_ + weight_in_modex(key.spelling(), bytes.size());
+    if (const auto former = own_.find(key.spelling()); former != own_.end())
+        total -= weight_in_modex(former->first, former->second.size());
+    check_limit(total, max_modex_bytes, "one process's modex", "bytes");
+    own_bytes_ = total;
     own_[key.spelling()] = shared_bytes(buffer(bytes.bytes()));
     unsent_.puts.push_back({key.spelling(), std::move(bytes)});
     // Another rank may be waiting for it, and we for that rank.
     self().loop().schedule(*this);
+}
+
+void modex_client::remember(const std::string& key, buffer bytes) {
+    const std::size_t weight = weight_in_modex(key, bytes.size());
+    if (own_.try_emplace(key, std::move(bytes)).second) own_bytes_ += weight;
 }
 
 void modex_client::commit() {

@@ -31,7 +31,7 @@ public:
     void commit();
 
     /// Learns of a put that the server has already, unless this process has made one of that key.
-    void remember(const std::string& key, buffer bytes) { own_.try_emplace(key, std::move(bytes)); }
+    void remember(const std::string& key, buffer bytes);
 
     /// With a server that knows none of its tables. They stay readable until the next fence.
     void start_over() noexcept {
@@ -61,6 +61,7 @@ private:
 
     server_link link_;
     std::unordered_map<std::string, shared_bytes> own_;
+    std::size_t own_bytes_ = 0;
     commit_request unsent_;
     collective_client::tables layers_;
     std::map<job_id, std::shared_ptr<mirror>> mirrors_;

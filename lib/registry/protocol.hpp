@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include <sideband/core/text.hpp>
 #include <sideband/oob/rpc.hpp>
 #include <sideband/registry/batch.hpp>
 #include <sideband/registry/collective_wait.hpp>
@@ -17,6 +18,15 @@
 namespace sideband::registry {
 
 inline std::string job_segment_name(job_id job) { return "job-" + std::to_string(job); }
+
+inline std::optional<job_id> job_of_segment(std::string_view segment) {
+    const auto job = detail::parse_number<job_id>(segment.substr(segment.find('-') + 1));
+    return job && segment == job_segment_name(*job) ? job : std::nullopt;
+}
+
+inline error segment_ended(const std::string& segment) {
+    return {errc::not_found, "segment '" + segment + "' exists only while its job runs"};
+}
 
 struct apply_request {
     static constexpr std::string_view command = "registry.apply";
@@ -92,6 +102,18 @@ struct fired_request {
     std::string segment;
     std::string trigger_name;
     std::uint64_t seen = 0;
+};
+
+inline counter gate_counter(std::string gate) { return {"gates", std::move(gate)}; }
+
+/// Waits for the gate's trigger, for as long as it can still fire.
+struct gate_request {
+    static constexpr std::string_view command = "gate.wait";
+    using reply = void;
+
+    std::string segment;
+    std::string gate;
+    std::int64_t count = 0;
 };
 
 // The modex is a segment that only the server writes, with a container for each process.

@@ -1,6 +1,7 @@
 #include "server.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include <fmt/format.h>
 
@@ -17,10 +18,16 @@ constexpr duration tool_patience = std::chrono::seconds(2);
 server::server(oob::rpc& over, std::string shared_directory, announcer announce)
     : rpc_(&over),
       store_(*over.carrier().loop().settings().registry_limit),
+      gates_(store_, {std::bind_front(&server::turnout_at, this),
+                      std::bind_front(&server::may_come_to, this)}),
       shelf_(over.carrier().loop().backend(), std::move(shared_directory)),
       announce_(std::move(announce)) {
-    serve_store(over, store_, tools_,
-                [this](job_id job) { return jobs_.contains(job) && jobs_.at(job)->is_running; });
+    serve_store(over, store_, tools_, std::bind_front(&server::is_running, this));
+    over.serve<gate_request>([this](name caller, gate_request request) {
+        if (const auto job = job_of_segment(request.segment); job && !is_running(*job))
+            throw segment_ended(request.segment);
+        return gates_.wait(caller, std::move(request));
+    });
     over.serve<commit_request>(
         [this](name rank, const commit_request& request) { commit(rank, request); });
     over.serve<arrive_request>(
@@ -51,6 +58,30 @@ std::shared_ptr<server::job_record> server::job_of(name process) const {
                 process);
 }
 
+bool server::is_running(job_id job) const {
+    return jobs_.contains(job) && jobs_.at(job)->is_running;
+}
+
+/// Any job may come to a gate in a shared segment, so there a rank that merely leaves says nothing.
+gates::turnout server::turnout_at(const std::string& segment) const {
+    const std::optional<job_id> only = job_of_segment(segment);
+    gates::turnout found;
+    for (const auto& [id, job] : jobs_) {
+        if (!job->is_running || only.value_or(id) != id) continue;
+        found.living += std::ssize(job->ranks) - job->gone;
+        if (!found.loss) found.loss = only ? job->first_departure : job->first_death;
+    }
+    return found;
+}
+
+bool server::may_come_to(const std::string& segment, name process) const {
+    if (!is_running(process.job) || job_of_segment(segment).value_or(process.job) != process.job)
+        return false;
+    const std::vector<job_record::stage>& ranks = jobs_.at(process.job)->ranks;
+    const auto rank = static_cast<std::size_t>(process.rank);
+    return rank < ranks.size() && ranks[rank] != job_record::stage::gone;
+}
+
 void server::begin_job(job_id job, int size) {
     jobs_[job] = std::make_shared<job_record>(job, size, shelf_, announce_);
 }
@@ -75,7 +106,15 @@ void server::on_departure(name rank, bool has_died, std::string_view how) {
     job_record& job = *job_of(rank);
     if (job.ranks.at(static_cast<std::size_t>(rank.rank)) == job_record::stage::gone) return;
     advance(rank, job_record::stage::gone);
-    job.collectives.depart(rank.rank, std::string(has_died ? how : "has left"));
+    const std::string_view ending = has_died ? how : "has left";
+    const auto loss = [&] {
+        return error(errc::peer_lost, fmt::format("peer {} {}", rank, ending), rank);
+    };
+    ++job.gone;
+    if (!job.first_departure) job.first_departure = loss();
+    if (!job.first_death && has_died) job.first_death = loss();
+    gates_.on_departure(rank);
+    job.collectives.depart(rank.rank, std::string(ending));
     publish(rank, departure_key, has_died ? how : std::string_view());
 }
 
@@ -89,8 +128,8 @@ void server::end_job(job_id job) {
 }
 
 task<> server::let_tools_catch_up() {
-    const auto is_running = [](const auto& each) { return each.second->is_running; };
-    if (std::ranges::any_of(jobs_, is_running) || tools_.behind.empty()) co_return;
+    const auto runs = [](const auto& each) { return each.second->is_running; };
+    if (std::ranges::any_of(jobs_, runs) || tools_.behind.empty()) co_return;
     static_cast<void>(co_await as_result(with_timeout(tools_.caught_up.wait(), tool_patience)));
     tools_.behind.clear();
 }
@@ -99,8 +138,7 @@ void server::forget_job(job_id job) {
     end_job(job);
     if (jobs_.erase(job) == 0) return;
     shelf_.clear_board(job);
-    store_.apply(std::string(modex_segment),
-                 batch().erase(query::all_of(tokens_of({job, any_rank}))).operations(),
+    store_.erase(std::string(modex_segment), query::all_of(tokens_of({job, any_rank})),
                  rpc_->carrier().id());
 }
 

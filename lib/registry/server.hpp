@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "gates.hpp"
 #include "gatherings.hpp"
 #include "store_service.hpp"
 
@@ -51,12 +52,18 @@ private:
         gatherings collectives;
         std::vector<stage> ranks;
         std::size_t accounted_for = 0;
+        std::int64_t gone = 0;
+        std::optional<error> first_departure;
+        std::optional<error> first_death;
         bool is_running = true;
         condition changed;
     };
 
     [[nodiscard]] std::shared_ptr<job_record> job_of(name process) const;
     [[nodiscard]] std::vector<std::string> segments_for(job_id job) const;
+    [[nodiscard]] bool is_running(job_id job) const;
+    [[nodiscard]] gates::turnout turnout_at(const std::string& segment) const;
+    [[nodiscard]] bool may_come_to(const std::string& segment, name process) const;
     void advance(name rank, job_record::stage to);
     entry publish(name rank, std::string_view key, value given);
     void commit(name rank, const commit_request& request);
@@ -66,6 +73,7 @@ private:
     oob::rpc* rpc_;
     store store_;
     tool_watches tools_;
+    gates gates_;
     table_shelf shelf_;
     announcer announce_;
     std::map<job_id, std::shared_ptr<job_record>> jobs_;

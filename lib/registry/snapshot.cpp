@@ -31,12 +31,13 @@ store::saved_segment store::save(const std::string& segment) const {
 }
 
 void store::restore(const std::string& segment, saved_segment saved, name writers) {
-    segment_state& in = segments_[segment];
     entry_set wanted;
     for (const entry& each : saved.entries) {
+        check_query(query::exactly(each.container));
         wanted.assign(each);
         totals_.version = std::max(totals_.version, each.version);
     }
+    segment_state& in = segments_[segment];
     transaction changes(in.entries, totals_, writers);
     for (const entry& each : in.entries.select(query())) {
         if (writers.contains(each.owner) && !wanted.find(each.container, each.key)) {

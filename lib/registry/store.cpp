@@ -49,11 +49,22 @@ std::vector<outcome> store::apply(const std::string& segment,
                                   const std::vector<operation>& operations, name who,
                                   bool is_lenient) {
     check_word(segment, "a segment's name");
+    check_batch(operations);
+    return transact(segment, operations, who, is_lenient, per_request_);
+}
+
+void store::erase(const std::string& segment, query unwanted, name who) {
+    transact(segment, batch().erase(std::move(unwanted)).operations(), who, false, {});
+}
+
+std::vector<outcome> store::transact(const std::string& segment,
+                                     const std::vector<operation>& operations, name who,
+                                     bool is_lenient, allowance given) {
     segment_state& in = segments_[segment];
     std::vector<outcome> outcomes;
     outcomes.reserve(operations.size());
     try {
-        transaction changes(in.entries, totals_, who);
+        transaction changes(in.entries, totals_, who, given);
         for (const operation& next : operations) {
             outcome done = changes.apply(next);
             if (next.what == operation::kind::swap && done.count == 0 && !is_lenient) {
@@ -84,39 +95,47 @@ entry store::publish(const std::string& segment, entry put) {
 /// Triggers see only the state after the last change, as anyone else would.
 void store::announce(segment_state& in, const std::vector<event>& changes) {
     std::set<id_type> touched;
+    const std::uint64_t now = ++announcements_;
     for (const event& change : changes) {
         for (const id_type id : in.interests.interested_in(change.entry)) {
             if (in.triggers_by_id.contains(id)) {
                 touched.insert(id);
             } else {
-                in.observers.at(id)->on_event(change);
+                observer& told = *in.observers.at(id);
+                told.on_event(change, std::exchange(told.last_announcement_, now) != now);
             }
         }
     }
     for (const id_type id : touched) evaluate(in, *in.triggers_by_id.at(id));
 }
 
-void store::evaluate(segment_state& in, trigger_state& state) {
+void store::evaluate(segment_state& in, trigger_state& state) const {
     const bool held = std::exchange(state.holds, holds(*state.condition, in.entries));
     if (held || !state.holds || (state.fired != 0 && !state.condition->repeats)) return;
     ++state.fired;
     tell_listeners(in, state);
 }
 
-void store::tell_listeners(segment_state& in, const trigger_state& state) {
+void store::tell_listeners(segment_state& in, const trigger_state& state) const {
     for (const id_type id : state.listeners) {
         in.observers.at(id)->on_fired(state.fired);
         wake(in, *in.observers.at(id));
     }
 }
 
-void store::wake(segment_state& in, observer& sleeper) {
+void store::wake(segment_state& in, observer& sleeper) const {
     const interest& wanted = sleeper.wanted_;
     if (std::exchange(sleeper.is_awake_, true) || !wanted.changes) return;
     in.interests.add(sleeper.id_, *wanted.changes);
     if (!wanted.wants_existing) return;
-    for (entry& each : in.entries.select(*wanted.changes))
-        sleeper.on_event({event::kind::existing, std::move(each)});
+    try {
+        bool is_first = true;
+        for (entry& each : in.entries.select(*wanted.changes, per_request_))
+            sleeper.on_event({event::kind::existing, std::move(each)},
+                             std::exchange(is_first, false));
+    } catch (const error& refusal) {
+        sleeper.on_refused(refusal);
+    }
 }
 
 std::vector<entry> store::select(const std::string& segment, const query& wanted) const {
@@ -125,8 +144,10 @@ std::vector<entry> store::select(const std::string& segment, const query& wanted
 }
 
 std::vector<tokens> store::list(const std::string& segment, const query& wanted) const {
+    check_query(wanted);
     const auto found = segments_.find(segment);
-    return found == segments_.end() ? std::vector<tokens>() : found->second.entries.list(wanted);
+    if (found == segments_.end()) return {};
+    return found->second.entries.list(wanted, per_request_);
 }
 
 std::vector<std::string> store::segments() const {
@@ -179,6 +200,7 @@ void store::define_trigger(const std::string& segment, const std::string& trigge
         throw error(errc::invalid_argument,
                     fmt::format("trigger '{}' has too few counters", trigger_name));
     }
+    check_limit(condition.counters.size(), max_trigger_counters, "a trigger", "counters");
     const auto query_for = [](const counter& each) {
         return query::exactly(each.container).keys(each.key);
     };
@@ -214,7 +236,7 @@ void store::remove_trigger(const std::string& segment, const std::string& trigge
 
 void store::drop(const std::string& segment, name who) {
     if (!segments_.contains(segment)) return;
-    apply(segment, batch().erase(query()).operations(), who);
+    erase(segment, query(), who);
     const auto dropped = segments_.extract(segment);
     if (!dropped) return;
     for (const auto& [id, each] : dropped.mapped().observers) {

@@ -17,6 +17,8 @@
 
 namespace sideband::registry {
 
+inline error segment_dropped() { return {errc::not_found, "the segment has been dropped"}; }
+
 /// The registry's contents, triggers and observers. It does no I/O.
 class store {
 public:
@@ -32,7 +34,12 @@ public:
     public:
         observer(observer&&) = delete;
 
-        virtual void on_event(const event& /*change*/) {}
+        /// `is_first` of those that one transaction has for it.
+        virtual void on_event(const event& /*change*/, bool /*is_first*/) {}
+
+        /// In place of the existing entries, if they are more than a reply may hold.
+        virtual void on_refused(const error& /*cause*/) {}
+
         virtual void on_fired(std::uint64_t /*times*/) {}
         virtual void on_dropped() = 0;
 
@@ -48,6 +55,7 @@ public:
         interest_index::id_type id_ = 0;
         interest wanted_;
         bool is_awake_ = false;
+        std::uint64_t last_announcement_ = 0;
     };
 
     /// As they are in a snapshot.
@@ -61,7 +69,8 @@ public:
         std::vector<saved_trigger> triggers;
     };
 
-    explicit store(std::size_t limit_bytes) noexcept : totals_{limit_bytes} {}
+    explicit store(std::size_t limit_bytes, std::size_t reply_bytes = max_bulk_bytes) noexcept
+        : totals_{limit_bytes}, per_request_(allowance::for_request(reply_bytes)) {}
     store(store&&) = delete;
     ~store();
 
@@ -73,7 +82,10 @@ public:
     /// hear. Gives the entry with its version.
     entry publish(const std::string& segment, entry put);
 
+    /// For the server's own use, with no limit.
     [[nodiscard]] std::vector<entry> select(const std::string& segment, const query& wanted) const;
+    void erase(const std::string& segment, query unwanted, name who);
+
     [[nodiscard]] std::vector<tokens> list(const std::string& segment, const query& wanted) const;
     [[nodiscard]] std::vector<std::string> segments() const;
 
@@ -116,16 +128,21 @@ private:
         std::unordered_map<id_type, trigger_state*> triggers_by_id;
     };
 
-    static void announce(segment_state& in, const std::vector<event>& changes);
-    static void wake(segment_state& in, observer& sleeper);
-    static void evaluate(segment_state& in, trigger_state& state);
-    static void tell_listeners(segment_state& in, const trigger_state& state);
+    std::vector<outcome> transact(const std::string& segment,
+                                  const std::vector<operation>& operations, name who,
+                                  bool is_lenient, allowance given);
+    void announce(segment_state& in, const std::vector<event>& changes);
+    void wake(segment_state& in, observer& sleeper) const;
+    void evaluate(segment_state& in, trigger_state& state) const;
+    void tell_listeners(segment_state& in, const trigger_state& state) const;
     void forget(observer& gone);
     void tidy(const std::string& segment,
               const std::optional<std::string>& trigger_name = std::nullopt);
 
     store_totals totals_;
+    allowance per_request_;
     id_type last_id_ = 0;
+    std::uint64_t announcements_ = 0;
     std::unordered_map<std::string, segment_state> segments_;
 };
 

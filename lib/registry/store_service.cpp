@@ -1,13 +1,12 @@
 #include "store_service.hpp"
 
 #include <algorithm>
-#include <deque>
 
 #include <fmt/format.h>
 
 #include <sideband/core/condition.hpp>
-#include <sideband/core/text.hpp>
 
+#include "../core/unconfirmed_queue.hpp"
 #include "protocol.hpp"
 
 namespace sideband::registry {
@@ -17,7 +16,8 @@ namespace {
 constexpr std::size_t max_backlog = std::size_t{16} << 20U;
 constexpr std::size_t full_reply = std::size_t{256} << 10U;
 
-error dropped() { return {errc::not_found, "the segment has been dropped"}; }
+/// A batch counts for no more, so that a few large ones never overrun a watch that keeps up.
+constexpr std::size_t most_per_batch = max_backlog / 16;
 
 /// One watch's events, kept until its client has confirmed them.
 class event_queue final : public store::observer {
@@ -28,29 +28,31 @@ public:
     ~event_queue() { catch_up(); }
 
     task<std::vector<event>> fetch(std::uint64_t known) {
-        for (; confirmed_ < known && !events_.empty(); ++confirmed_) {
-            backlog_ -= backlog_of(events_.front());
-            events_.pop_front();
-        }
+        events_.confirm(known);
         if (events_.empty() && !end_) catch_up();
         while (events_.empty() && !end_) {
             const result<> woken = co_await as_result(changed_.wait());
             if (!woken) throw cancellation("a wait for a watch's next event");
         }
         if (events_.empty()) throw error(*end_);
-        std::vector<event> batch;
-        for (std::size_t weight = 0; batch.size() < events_.size() && weight < full_reply;) {
-            weight += weight_of(batch.emplace_back(events_[batch.size()]).entry);
-        }
-        co_return batch;
+        const auto weigh = [](const event& each) { return weight_of(each.entry); };
+        co_return events_.oldest(full_reply, weigh, &kept_event::change);
     }
 
 private:
-    static std::size_t backlog_of(const event& each) noexcept {
-        // Large values count for less, so that a few of them never overrun a watch that keeps up.
-        return each.what == event::kind::existing
-                   ? 0
-                   : std::min(weight_of(each.entry), max_backlog / 16);
+    struct kept_event {
+        event change;
+        std::size_t bytes_before = 0;  ///< Of all earlier changes.
+    };
+
+    static std::size_t bytes_of(const event& each) noexcept {
+        return each.what == event::kind::existing ? 0 : weight_of(each.entry);
+    }
+
+    [[nodiscard]] bool is_too_far_behind() const noexcept {
+        return events_.backlog() >= max_backlog ||
+               (!events_.empty() &&
+                total_bytes_ - events_.entries().front().item.bytes_before >= max_bulk_bytes);
     }
 
     void fall_behind() {
@@ -62,29 +64,34 @@ private:
             tools_->caught_up.notify_all();
     }
 
-    void on_event(const event& change) override {
+    /// A batch is kept whole or not at all.
+    void on_event(const event& change, bool is_first) override {
+        if (is_first && is_too_far_behind()) {
+            on_refused(
+                {errc::overrun, "the watch fell too far behind: open another, from::existing"});
+        }
         if (end_) return;
         fall_behind();
-        if (backlog_ >= max_backlog) {
-            end_ =
-                error(errc::overrun, "the watch fell too far behind: open another, from::existing");
-            return;
-        }
-        backlog_ += backlog_of(change);
-        events_.push_back(change);
+        if (is_first) batch_charge_ = 0;
+        const std::size_t charge = std::min(bytes_of(change), most_per_batch - batch_charge_);
+        batch_charge_ += charge;
+        events_.push({change, total_bytes_}, charge);
+        total_bytes_ += bytes_of(change);
         changed_.notify_all();
     }
 
-    void on_dropped() override {
+    void on_dropped() override { on_refused(segment_dropped()); }
+
+    void on_refused(const error& cause) override {
         fall_behind();
-        if (!end_) end_ = dropped();
+        if (!end_) end_ = cause;
         changed_.notify_all();
     }
 
     tool_watches* tools_;
-    std::deque<event> events_;
-    std::size_t backlog_ = 0;
-    std::uint64_t confirmed_ = 0;
+    unconfirmed_queue<kept_event> events_;
+    std::size_t batch_charge_ = 0;  ///< What the latest batch has added to the backlog.
+    std::size_t total_bytes_ = 0;
     std::optional<error> end_;
     condition changed_;
 };
@@ -92,7 +99,7 @@ private:
 /// Waits for entries to exist, or for a trigger to fire.
 struct waiter final : store::observer {
     /// Keeps what it sees, so that an entry that is erased straight away is not missed.
-    void on_event(const event& change) override {
+    void on_event(const event& change, bool /*is_first*/) override {
         if (change.what == event::kind::existing || found.empty()) found.push_back(change.entry);
         changed.notify_all();
     }
@@ -102,20 +109,22 @@ struct waiter final : store::observer {
         changed.notify_all();
     }
 
-    void on_dropped() override {
-        is_dropped = true;
+    void on_dropped() override { on_refused(segment_dropped()); }
+
+    void on_refused(const error& cause) override {
+        end = cause;
         changed.notify_all();
     }
 
     task<> await_change(std::string what) {
-        if (is_dropped) throw dropped();
+        if (end) throw error(*end);
         const result<> woken = co_await as_result(changed.wait());
         if (!woken) throw cancellation("a wait for " + what);
     }
 
     std::vector<entry> found;
     std::uint64_t fired = 0;
-    bool is_dropped = false;
+    std::optional<error> end;
     condition changed;
 };
 
@@ -132,7 +141,9 @@ task<std::vector<entry>> wait_for_entries(store& contents, wait_request request)
     contents.observe(news, request.segment, {request.wanted, true});
     while (news.found.empty()) co_await news.await_change(subject_of(request));
     // The rest of the batch that woke it belongs in the answer too.
-    std::vector<entry> present = contents.select(request.segment, request.wanted);
+    const batch again = batch().get(request.wanted);
+    std::vector<entry> present =
+        std::move(contents.apply(request.segment, again.operations(), name()).front().entries);
     co_return present.empty() ? std::move(news.found) : std::move(present);
 }
 
@@ -156,11 +167,8 @@ void serve_store(oob::rpc& over, store& contents, tool_watches& tools,
                  std::function<bool(job_id)> is_running) {
     // Nothing would ever clear up, or come to, the segment of a job that is not running.
     const auto check_live = [is_running = std::move(is_running)](const std::string& segment) {
-        const auto job =
-            detail::parse_number<job_id>(std::string_view(segment).substr(segment.find('-') + 1));
-        if (!job || segment != job_segment_name(*job) || is_running(*job)) return;
-        throw error(errc::not_found,
-                    fmt::format("segment '{}' exists only while its job runs", segment));
+        if (const auto job = job_of_segment(segment); job && !is_running(*job))
+            throw segment_ended(segment);
     };
     const auto check_writable = [check_live](const std::string& segment) {
         if (segment == modex_segment)

@@ -4,7 +4,7 @@
 
 #include <sideband/io/host.hpp>
 
-#include "entry_set.hpp"
+#include "limits.hpp"
 
 namespace sideband::registry {
 

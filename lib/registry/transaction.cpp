@@ -10,13 +10,6 @@ namespace {
 
 using kind = operation::kind;
 
-void check_limit(std::size_t amount, std::size_t limit, std::string_view what,
-                 std::string_view unit) {
-    if (amount <= limit) return;
-    throw error(errc::limit_exceeded,
-                fmt::format("{} has at most {} {}, not {}", what, limit, unit, amount));
-}
-
 std::optional<std::int64_t> calculate(kind what, std::int64_t a, std::int64_t b) {
     std::int64_t made = 0;
     if (what == kind::divide) {
@@ -56,18 +49,6 @@ value result_of(const operation& next, const std::optional<entry>& present) {
 
 }  // namespace
 
-void check_word(std::string_view word, std::string_view what) {
-    check_limit(word.size(), max_word_size, what, "bytes");
-}
-
-void check_value_size(std::size_t size) { check_limit(size, max_value_size, "a value", "bytes"); }
-
-void check_query(const query& checked) {
-    check_limit(checked.wanted().words().size(), max_tokens, "a container", "tokens");
-    for (const std::string& word : checked.wanted().words()) check_word(word, "a token");
-    for (const std::string& key : checked.key_list()) check_word(key, "a key");
-}
-
 transaction::~transaction() {
     for (; !changes_.empty(); changes_.pop_back()) {
         const auto& [made, before] = changes_.back();
@@ -79,7 +60,9 @@ transaction::~transaction() {
 outcome transaction::apply(const operation& next) {
     check_query(next.target);
     if (next.what != kind::get && next.what != kind::erase) return write(next);
-    std::vector<entry> found = entries_->select(next.target);
+    quota unsent;
+    std::vector<entry> found =
+        entries_->select(next.target, left_.looks, next.what == kind::get ? left_.reply : unsent);
     const std::size_t count = found.size();
     if (next.what == kind::get) return {count, std::move(found)};
     for (entry& each : found) {
@@ -96,11 +79,11 @@ outcome transaction::write(const operation& next) {
     if (next.what > kind::divide || next.target.key_list().size() != 1) {
         throw error(errc::invalid_argument, "that is not an operation on one entry");
     }
-    check_value_size(next.operand.raw().size());
     entry made{next.target.wanted(), next.target.key_list().front(), {}, who_};
     std::optional<entry> present = entries_->find(made.container, made.key);
     if (next.what == kind::swap &&
         (present ? next.expected != present->value : next.expected.has_value())) {
+        if (present) left_.reply.spend(weight_of(*present));
         return present ? outcome{0, {std::move(*present)}} : outcome{};
     }
     made.value = result_of(next, present);

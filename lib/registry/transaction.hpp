@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <string_view>
 #include <vector>
 
 #include <sideband/registry/batch.hpp>
@@ -11,11 +10,6 @@
 #include "entry_set.hpp"
 
 namespace sideband::registry {
-
-/// Each throws `limit_exceeded`.
-void check_word(std::string_view word, std::string_view what);
-void check_query(const query& checked);
-void check_value_size(std::size_t size);
 
 /// What a whole store has in common.
 struct store_totals {
@@ -27,8 +21,8 @@ struct store_totals {
 /// Applies operations to a segment's entries, and undoes them all unless it is committed.
 class transaction {
 public:
-    transaction(entry_set& entries, store_totals& totals, name who) noexcept
-        : entries_(&entries), totals_(&totals), who_(who) {}
+    transaction(entry_set& entries, store_totals& totals, name who, allowance given = {}) noexcept
+        : entries_(&entries), totals_(&totals), who_(who), left_(given) {}
     transaction(transaction&&) = delete;
     ~transaction();
 
@@ -52,6 +46,7 @@ private:
     entry_set* entries_;
     store_totals* totals_;
     name who_;
+    allowance left_;
     std::vector<change> changes_;
 };
 

@@ -81,7 +81,46 @@ sb::task<> watches_end(test::cluster& world) {
     co_await test::fails(reader.get({7, 0}, "k"), errc::peer_lost);
 }
 
+/// Each is more than a watch may fall behind, and the second comes while the first is unread.
+sb::task<> large_batches(test::cluster& world) {
+    constexpr int count = 80;
+    served_store head(world);
+    watch news = co_await segment(head.link(head.first), "s").watch(query());
+    batch many;
+    for (int each = 0; each < count; ++each) many.put("c", "k", std::string(256 * test::kib, 'x'));
+    for (int round = 0; round < 2; ++round) head.contents.apply("s", many.operations(), writer);
+    for (std::uint64_t version = 1; version <= 2 * std::uint64_t{count}; ++version) {
+        const event change = co_await news.next();
+        REQUIRE(change.entry.version == version);
+    }
+}
+
+sb::task<> full_modex(test::cluster& world) {
+    served_store head(world);
+    modex_client own(head.link(head.first));
+    // Restored entries count too, and these need no memory.
+    for (const char* key : {"key a", "key b", "key c", "key d"}) {
+        sb::buffer untouched;
+        untouched.reset((max_modex_bytes / 4) - 500, max_modex_bytes / 4);
+        own.remember(key, std::move(untouched));
+    }
+    const std::string value(1000, 'x');
+    own.put("fits", value);
+    own.put("fits", value);
+    throws([&] { own.put("more", value); }, errc::limit_exceeded, "one process's modex");
+    CHECK(!own.try_get(head.first.carrier().id(), "more"));
+    co_return;
+}
+
 }  // namespace
+
+TEST_CASE("large batches do not overrun a watch") {
+    test::run_on(test::medium::ipv4, large_batches);
+}
+
+TEST_CASE("what one process puts in the modex is limited") {
+    test::run_on(test::medium::simulator, full_modex);
+}
 
 TEST_CASE("a hundred readers of a job's modex share one subscription") {
     test::run_on(test::medium::simulator, one_subscription);

@@ -76,8 +76,63 @@ TEST_CASE("each limit admits its size and refuses one more") {
         put("s", tokens(words), "k");
     });
     check_limit(max_value_size, "a value", check_value_size);
+    check_limit(max_query_keys, "65536 keys", [&](auto count) {
+        std::vector<std::string> keys;
+        while (keys.size() < count) keys.push_back(std::to_string(keys.size()));
+        static_cast<void>(contents.list("s", query().keys(keys)));
+    });
+    check_limit(max_trigger_counters, "4096 counters", [&](auto count) {
+        contents.define_trigger("s", "wide", trigger::equal(std::vector<counter>(count)));
+    });
     throws([&] { contents.define_trigger("s", "t", trigger()); }, errc::invalid_argument,
            "too few");
+}
+
+TEST_CASE("no request or watch is given more than a reply may hold") {
+    const std::string large(1000, 'x');
+    store contents(no_limit, 2 * weight_of("c", "1", large));
+    const auto apply = [&](const batch& all) {
+        return contents.apply("s", all.operations(), writer, true);
+    };
+    const auto refuses = [&](const batch& all) {
+        throws([&] { return apply(all); }, errc::limit_exceeded, "bytes of entries");
+    };
+    apply(batch().put("c", "1", large).put("c", "2", large));
+    CHECK(apply(batch().get(query()))[0].count == 2);
+    refuses(batch().put("c", "3", 3).get(query()));
+    refuses(batch().get(query()).get(query().keys("1")));
+    refuses(batch().get(query()).put_if_absent("c", "1", 1));
+
+    apply(batch().put("c", "3", 3).put(large + large + large, "4", 4));
+    throws([&] { return contents.list("s", query()); }, errc::limit_exceeded);
+    recorder late;
+    contents.observe(late, "s", {query(), true});
+    CHECK(late.events.empty());
+    CHECK(late.refusal.value().code() == errc::limit_exceeded);
+    CHECK(apply(batch().erase(query()))[0].count == 4);
+}
+
+TEST_CASE("a query by key alone looks only at what has the key") {
+    entry_set entries;
+    for (int each = 0; each < 100; ++each) entries.assign({std::to_string(each), "common"});
+    const auto count = [&](const query& wanted) {
+        return entries.select(wanted, {.looks = {4, "looks"}}).size();
+    };
+    entries.assign({"7", "rare"});
+    CHECK(count(query().keys("rare")) == 1);
+    entries.assign({"new", "rare"});
+    CHECK(count(query().keys("rare")) == 2);
+    entries.erase({"7", "rare"});
+    CHECK(count(query().keys("rare")) == 1);
+    throws([&] { return count(query().keys("common")); }, errc::limit_exceeded, "4 looks");
+}
+
+TEST_CASE("tokens that arrive out of order are refused") {
+    const std::vector<std::string> repeated{"a", "a"};
+    const auto forged = sb::unpack<tokens>(sb::pack(std::tie(repeated)));
+    store contents(no_limit);
+    throws([&] { return contents.apply("s", batch().put(forged, "k", 1).operations(), writer); },
+           errc::invalid_argument, "out of order");
 }
 
 TEST_CASE("a full store refuses only what would grow it") {

@@ -1,0 +1,98 @@
+#include <deque>
+
+#include <sideband/registry/client.hpp>
+
+#include "registry/server.hpp"
+#include "store_case.hpp"
+#include "support/cluster.hpp"
+
+namespace {
+
+using namespace store_case;
+
+/// A server, and job 1, of which the server's own endpoint is rank 0 and takes no part.
+class gated_job {
+public:
+    explicit gated_job(test::cluster& world)
+        : serving_(world.add()), head(serving_, ""), waits_(world.loop) {
+        head.begin_job(1, 4);
+        for (int rank = 1; rank < 4; ++rank) ranks_.emplace_back(world.add());
+    }
+
+    /// Ends once the rank has passed, failed or begun to wait.
+    sb::task<> come(int rank, const char* in, int count) {
+        const segment place({&ranks_.at(rank - 1), serving_.carrier().id()}, in);
+        waits_.spawn(record(place.pass_gate("gate", count)));
+        co_await settle();
+    }
+
+    /// The simulator's clock moves this far only when nothing else is left to do.
+    static sb::task<> settle() { co_await sb::sleep_for(std::chrono::seconds(1)); }
+
+private:
+    sb::task<> record(sb::task<> passing) {
+        const sb::result<> ended = co_await sb::as_result(std::move(passing));
+        CHECK((ended || ended.code() == errc::peer_lost));
+        outcomes.emplace_back(ended ? "passed" : ended.error().what());
+    }
+
+    sb::oob::rpc serving_;
+    std::deque<sb::oob::rpc> ranks_;
+
+public:
+    server head;
+    std::vector<std::string> outcomes;
+
+private:
+    sb::scope waits_;
+};
+
+sb::task<> too_few_left(test::cluster& world) {
+    gated_job job(world);
+    co_await job.come(1, "job-1", 3);
+    job.head.on_departure({1, 0}, true, "was killed");
+    co_await gated_job::settle();
+    CHECK(job.outcomes.empty());
+    job.head.on_departure({1, 3}, false);
+    co_await job.come(2, "job-1", 3);
+    REQUIRE(job.outcomes.size() == 2);
+    CHECK(job.outcomes[0] ==
+          "gate 'gate' in segment 'job-1' has 1 of 3, and cannot open: peer 1.0 was killed");
+    CHECK(job.outcomes[1] == job.outcomes[0]);
+}
+
+sb::task<> death_after_coming(test::cluster& world) {
+    gated_job job(world);
+    job.head.on_departure({1, 0}, false);
+    co_await job.come(1, "job-1", 3);
+    co_await job.come(2, "job-1", 3);
+    job.head.on_departure({1, 1}, true);
+    co_await job.come(3, "job-1", 3);
+    CHECK(job.outcomes == std::vector<std::string>(3, "passed"));
+}
+
+sb::task<> shared_segment(test::cluster& world) {
+    gated_job job(world);
+    job.head.on_departure({1, 0}, false);
+    co_await job.come(1, "shared", 5);
+    CHECK(job.outcomes.empty());
+    job.head.begin_job(2, 2);
+    job.head.on_departure({2, 1}, true);
+    co_await gated_job::settle();
+    REQUIRE(job.outcomes.size() == 1);
+    CHECK(test::mentions(job.outcomes[0], "peer 2.1 has died"));
+}
+
+}  // namespace
+
+TEST_CASE("a gate fails once too few ranks are left to open it") {
+    test::run_on(test::medium::simulator, too_few_left);
+}
+
+TEST_CASE("a rank that dies after it has come to a gate still counts") {
+    test::run_on(test::medium::simulator, death_after_coming);
+}
+
+TEST_CASE("a gate in a shared segment waits for other jobs, unless a rank dies") {
+    test::run_on(test::medium::simulator, shared_segment);
+}
