@@ -5,6 +5,7 @@ sideband_command = executable(
   'doctor.cpp',
   'doctor_limits.cpp',
   'inspect.cpp',
+  'job_file.cpp',
   'json.cpp',
   'main.cpp',
   'manual.cpp',

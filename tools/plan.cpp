@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 
 #include "commands.hpp"
-#include "json.hpp"
+#include "job_file.hpp"
 
 namespace sideband::command {
 namespace {

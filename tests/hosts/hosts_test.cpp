@@ -109,6 +109,15 @@ TEST_CASE("a bad hostfile gives its name and the line") {
     refused("a\0\n\0"sv, "hosts: it holds zero bytes");
 }
 
+TEST_CASE("a short text cannot stand for endless work") {
+    std::string repeats;
+    for (int line = 0; line < 5000; ++line) repeats += "n[1-1000]\n";
+    test::throws([&] { return filed(repeats); }, errc::limit_exceeded,
+                 "hosts:1049: hosts are named more than 1048576 times");
+    test::throws([] { return filed("a port=1 port=2"); }, errc::invalid_argument,
+                 "port is given twice");
+}
+
 TEST_CASE("hosts can be packed") {
     const auto hosts = sb::parse_hostfile("me@a slots=2 max_slots=4 port=22\nb", "hosts");
     CHECK(shown(sb::unpack<std::vector<sb::host_entry>>(sb::pack(hosts))) == shown(hosts));

@@ -184,7 +184,7 @@ class JobFiles(Case):
         for text, complaint in [
             ("", "not JSON"),
             ('{"programs": [\n}', "line 2"),
-            ("[" * 100_000, "nested too deeply"),
+            ("[" * 100_000, "nested more than 16 deep"),
             ("[]", 'object with "programs"'),
             ('{"programs": []}', "one or more"),
             ('{"programs": [{}], "hosts": 1}', "hosts is not a known key"),

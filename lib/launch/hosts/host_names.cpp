@@ -94,30 +94,30 @@ std::vector<std::string_view> split_hosts(std::string_view list) {
 }
 
 std::vector<std::string> expand_hosts(std::string_view pattern) {
-    std::vector<std::string> names{""};
-    std::string_view rest = pattern;
-    do {
-        const std::string_view stem = rest.substr(0, rest.find('['));
-        if (stem.size() > longest_host_name) refuse_host_name(pattern);
-        rest.remove_prefix(stem.size());
-        std::vector<std::string> endings{""};
-        if (!rest.empty()) {
-            const std::size_t close = rest.find(']');
-            if (close == std::string_view::npos)
-                refuse_hosts(fmt::format("{} has a '[' with no ']'", excerpt(pattern)));
-            endings = expand_ranges(rest.substr(1, close - 1), pattern);
-            rest.remove_prefix(close + 1);
+    // Each stretch of plain text, and each pair of brackets, is a list of choices.
+    std::vector<std::vector<std::string>> parts;
+    std::uint64_t count = 1;
+    for (std::string_view rest = pattern; !rest.empty();) {
+        if (parts.size() == longest_host_name) refuse_host_name(pattern);
+        const bool is_range = rest.starts_with('[');
+        const std::size_t end = rest.find(is_range ? ']' : '[');
+        if (is_range && end == std::string_view::npos)
+            refuse_hosts(fmt::format("{} has a '[' with no ']'", excerpt(pattern)));
+        parts.push_back(is_range ? expand_ranges(rest.substr(1, end - 1), pattern)
+                                 : std::vector{std::string(rest.substr(0, end))});
+        count *= parts.back().size();
+        check_host_count(count, pattern);
+        rest.remove_prefix(is_range ? end + 1 : std::min(end, rest.size()));
+    }
+    std::vector<std::string> names(count);
+    for (std::size_t index = 0; index < count; ++index) {
+        std::size_t period = count;
+        for (const std::vector<std::string>& choices : parts) {
+            period /= choices.size();
+            names[index] += choices[index / period % choices.size()];
         }
-        check_host_count(std::uint64_t{names.size()} * endings.size(), pattern);
-        std::vector<std::string> longer;
-        for (const std::string& start : names) {
-            for (const std::string& ending : endings) {
-                longer.push_back(fmt::format("{}{}{}", start, stem, ending));
-                if (!is_plain_word(longer.back())) refuse_host_name(pattern);
-            }
-        }
-        names = std::move(longer);
-    } while (!rest.empty());
+        if (!is_plain_word(names[index])) refuse_host_name(pattern);
+    }
     return names;
 }
 

@@ -39,6 +39,12 @@ host_mention::host_mention(std::string_view text) {
 }
 
 void host_tally::add(const host_mention& mention) {
+    // A short range can be repeated without end, and each time costs what it stands for.
+    mentions_ += mention.names.size();
+    if (mentions_ > max_job_size) {
+        refuse_hosts(fmt::format("hosts are named more than {} times in all", max_job_size),
+                     errc::limit_exceeded);
+    }
     const int slots = mention.slots.value_or(1);
     for (const std::string& host_name : mention.names) {
         const auto [place, is_new] = index_.try_emplace(host_name, records_.size());

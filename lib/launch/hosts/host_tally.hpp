@@ -36,6 +36,7 @@ private:
         bool has_default_slots = false;
     };
 
+    std::size_t mentions_ = 0;
     std::vector<record> records_;
     std::unordered_map<std::string, std::size_t> index_;
 };

@@ -19,15 +19,58 @@ std::string_view take_until(std::string_view& rest, std::string_view stops) {
     return taken;
 }
 
+/// What follows the hosts on a line. Each is empty or 0 if it is not given.
+struct line_options {
+    explicit line_options(std::string_view rest) {
+        while (!rest.empty()) {
+            const std::string_view key = take_until(rest, " \t=");
+            if (!rest.starts_with('=')) {
+                refuse_hosts(fmt::format(
+                    "unexpected {}: a line has one host, and then options such as slots=4",
+                    excerpt(key)));
+            }
+            rest = detail::trim(rest.substr(1));
+            set(key, take_until(rest, " \t"));
+        }
+    }
+
+    void set(std::string_view key, std::string_view value) {
+        const auto set_once = [key]<class T>(T& option, T given) {
+            if (option != T{}) refuse_hosts(fmt::format("{} is given twice", key));
+            option = std::move(given);
+        };
+        if (key == "slots" || key == "cpu" || key == "count") {
+            set_once(slots, parse_count(value, key, max_job_size));
+        } else if (key == "max_slots" || key == "max-slots") {
+            set_once(max_slots, parse_count(value, key, max_job_size));
+        } else if (key == "port") {
+            set_once(port, parse_count(value, key, 65535));
+        } else if (key == "user" || key == "username") {
+            set_once(user, checked_user(value));
+        } else if (key != "binding") {  // Hydra's. Ours is an option of the whole job.
+            refuse_hosts(
+                fmt::format("unknown option {}: expected slots, max_slots, port, user or binding",
+                            excerpt(key)));
+        }
+    }
+
+    std::string user;
+    int slots = 0;
+    int max_slots = 0;
+    int port = 0;
+};
+
 class hostfile_reader {
 public:
     void read(std::string_view line) {
         const std::string bare = without_comments(line);
         std::string_view rest = detail::trim(bare);
-        for (const std::string_view each : split_hosts(take_until(rest, " \t"))) {
+        const std::string_view hosts = take_until(rest, " \t");
+        const line_options options(rest);
+        for (const std::string_view each : split_hosts(hosts)) {
             host_mention mention(each);
             is_hydras_ = is_hydras_ || mention.slots.has_value();
-            read_options(rest, mention);
+            apply(options, mention);
             tally_.add(mention);
         }
     }
@@ -55,38 +98,17 @@ private:
         return kept;
     }
 
-    void read_options(std::string_view rest, host_mention& mention) {
-        while (!rest.empty()) {
-            const std::string_view key = take_until(rest, " \t=");
-            if (!rest.starts_with('=')) {
-                refuse_hosts(fmt::format(
-                    "unexpected {}: a line has one host, and then options such as slots=4",
-                    excerpt(key)));
-            }
-            rest = detail::trim(rest.substr(1));
-            apply_option(key, take_until(rest, " \t"), mention);
+    void apply(const line_options& options, host_mention& mention) {
+        if (!options.user.empty() && !mention.user.empty()) refuse_hosts("the user is given twice");
+        if (!options.user.empty()) mention.user = options.user;
+        mention.port = options.port;
+        mention.max_slots = options.max_slots;
+        if (options.slots == 0) return;
+        for (const std::string& host : mention.names) {
+            if (mention.slots || !given_slots_.insert(host).second)
+                refuse_hosts(fmt::format("the slots of {} are given twice", host));
         }
-    }
-
-    void apply_option(std::string_view key, std::string_view value, host_mention& mention) {
-        if (key == "slots" || key == "cpu" || key == "count") {
-            for (const std::string& host : mention.names) {
-                if (mention.slots || !given_slots_.insert(host).second)
-                    refuse_hosts(fmt::format("the slots of {} are given twice", host));
-            }
-            mention.slots = parse_count(value, key, max_job_size);
-        } else if (key == "max_slots" || key == "max-slots") {
-            mention.max_slots = parse_count(value, key, max_job_size);
-        } else if (key == "port") {
-            mention.port = parse_count(value, key, 65535);
-        } else if (key == "user" || key == "username") {
-            if (!mention.user.empty()) refuse_hosts("the user is given twice");
-            mention.user = checked_user(value);
-        } else if (key != "binding") {  // Hydra's. Ours is an option of the whole job.
-            refuse_hosts(
-                fmt::format("unknown option {}: expected slots, max_slots, port, user or binding",
-                            excerpt(key)));
-        }
+        mention.slots = options.slots;
     }
 
     host_tally tally_;
