@@ -44,6 +44,7 @@ manifest read_manifest(io::storage& disk, const std::string& directory, snapshot
             throw error(damaged(), path + " is missing");
         throw error(errc::not_found, fmt::format("{} has no snapshot {}", directory, number));
     }
+    if (*size > max_manifest_size) throw damage(path, "it is too large to be a manifest");
     manifest contents = from_json_text(read_text(disk, path, *size), path);
     // The name decides, so that a snapshot can be copied in under another.
     contents.number = number;

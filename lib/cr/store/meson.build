@@ -1,4 +1,4 @@
-library_sources += files('checked_file.cpp', 'sections.cpp')
+library_sources += files('checked_file.cpp', 'section_index.cpp', 'sections.cpp')
 checkpoint_sources += files('catalogue.cpp', 'layout.cpp', 'store.cpp')
 store_header_user_sources = files('checksum.cpp', 'manifest_json.cpp')
 

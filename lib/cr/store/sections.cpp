@@ -4,44 +4,14 @@
 
 #include <fmt/format.h>
 
-#include <sideband/core/endian.hpp>
 #include <sideband/cr/sections.hpp>
 #include <sideband/oob/rpc.hpp>
 
 #include "checked_file.hpp"
-
-// docs/snapshot-format.md describes the bytes.
+#include "section_index.hpp"
 
 namespace sideband::cr {
 namespace {
-
-constexpr std::string_view sections_magic = "SBSECT01";
-constexpr std::size_t word_size = sizeof(std::uint64_t);
-
-/// The magic, and the index's size and checksum.
-constexpr std::size_t preamble_size = 3 * word_size;
-
-void append_word(std::string& to, std::uint64_t value) {
-    std::array<std::byte, word_size> bytes;
-    detail::store_little(bytes.data(), value);
-    to += to_text(bytes);
-}
-
-/// All that comes before the first section's bytes.
-std::string front_of(std::span<const section> sections) {
-    std::string index;
-    for (const section& each : sections) {
-        append_word(index, each.bytes.size());
-        append_word(index, each.name.size());
-        index += each.name;
-        append_word(index, each.type.size());
-        index += each.type;
-    }
-    std::string front(sections_magic);
-    append_word(front, index.size());
-    append_word(front, checksum_of(to_bytes(index)));
-    return front + index;
-}
 
 std::uint64_t size_of_all(std::span<const section> sections) noexcept {
     std::uint64_t total = 0;
@@ -49,58 +19,17 @@ std::uint64_t size_of_all(std::span<const section> sections) noexcept {
     return total;
 }
 
-class index_cursor {
-public:
-    index_cursor(bytes_view bytes, const std::string& path) noexcept : rest_(bytes), path_(&path) {}
-
-    [[nodiscard]] bool at_end() const noexcept { return rest_.empty(); }
-    std::uint64_t word() { return detail::load_little<std::uint64_t>(take(word_size).data()); }
-    std::string text() { return std::string(to_text(take(word()))); }
-
-    bytes_view take(std::uint64_t count) {
-        if (count > rest_.size()) throw damage(*path_, "its index ends too soon");
-        return std::exchange(rest_, rest_.subspan(count)).first(count);
-    }
-
-private:
-    bytes_view rest_;
-    const std::string* path_;
-};
-
-struct preamble {
-    std::uint64_t index_size;
-    std::uint64_t index_checksum;
-};
-
 preamble read_preamble(checked_reader& from, std::uint64_t file_size) {
-    std::array<std::byte, preamble_size> bytes;
+    std::array<std::byte, preamble::size> bytes;
     from.read(bytes);
-    index_cursor cursor(bytes, from.path());
-    const bool has_magic = to_text(cursor.take(word_size)) == sections_magic;
-    const preamble found{.index_size = cursor.word(), .index_checksum = cursor.word()};
-    if (!has_magic || found.index_size > file_size - preamble_size)
-        throw damage(from.path(), "it does not begin as a file of sections does");
-    return found;
+    return parse_preamble(bytes, file_size, from.path());
 }
 
 std::vector<section_heading> read_index(checked_reader& from, std::uint64_t file_size) {
     const preamble found = read_preamble(from, file_size);
     buffer index(found.index_size);
     from.read(index.bytes());
-    if (checksum_of(index.bytes()) != found.index_checksum)
-        throw damage(from.path(), "the checksum of its index is wrong");
-
-    std::vector<section_heading> headings;
-    std::uint64_t unclaimed = file_size - preamble_size - index.size();
-    for (index_cursor cursor(index.bytes(), from.path()); !cursor.at_end();) {
-        section_heading& next = headings.emplace_back();
-        next.size = cursor.word();
-        next.name = cursor.text();
-        next.type = cursor.text();
-        if (next.size > unclaimed) throw damage(from.path(), "its index lists more than it holds");
-        unclaimed -= next.size;
-    }
-    return headings;
+    return parse_index(index.bytes(), found, from.path());
 }
 
 stored_file write_file(io::storage& disk, const io::recall& stop, const std::string& directory,
@@ -199,9 +128,9 @@ task<std::vector<section_heading>> read_headings(io::loop& loop, std::string dir
         loop, [&](io::storage& disk, const io::recall& stop) {
             check_size(disk, directory, file);
             const std::string path = directory + '/' + file.name;
-            checked_reader start(disk, stop, path, preamble_size);
+            checked_reader start(disk, stop, path, preamble::size);
             const std::uint64_t index_size = read_preamble(start, file.size).index_size;
-            checked_reader front(disk, stop, path, preamble_size + index_size);
+            checked_reader front(disk, stop, path, preamble::size + index_size);
             return read_index(front, file.size);
         });
     co_return co_await reading.wait();

@@ -1,6 +1,12 @@
 test(
   'cr store',
-  executable('store_tests', 'sections_test.cpp', 'store_test.cpp', dependencies: test_dep),
+  executable(
+    'store_tests',
+    'sections_test.cpp',
+    'store_test.cpp',
+    include_directories: '../../../lib',
+    dependencies: test_dep,
+  ),
   suite: 'cr',
   timeout: 120,
 )

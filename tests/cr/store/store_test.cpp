@@ -4,6 +4,7 @@
 #include <sideband/cr/sections.hpp>
 #include <sideband/cr/store.hpp>
 
+#include "cr/store/manifest_json.hpp"
 #include "scratch.hpp"
 
 namespace test {
@@ -76,6 +77,23 @@ TEST_CASE("a change to any byte of a manifest is found") {
             put(path, whole);
         }
     });
+}
+
+TEST_CASE("a manifest with a sound checksum must still make sense") {
+    cr::manifest written;
+    written.programs = {sb::program("a").set_count(7)};
+    written.job = {{"rank-0", 5, 0xabc}};
+    const auto refused = [&](std::string_view part, const std::string& other, const char* words) {
+        std::string text = cr::to_json_text(written);
+        cr::seal_manifest(text.replace(text.find(part, text.find("format")), part.size(), other));
+        throws([&] { return cr::from_json_text(text, "path"); }, cr::damaged(), words);
+    };
+    refused("7,", "4294967303,", "out of range");
+    refused("7,", "1e300,", "whole number");
+    refused("5,", "-5,", "out of range");
+    refused("rank-0", "../secret", "outside its snapshot");
+    refused("abc", "abx", "not a number");
+    refused("7,", std::string(50'000, '[') + std::string(50'000, ']') + ',', "whole number");
 }
 
 TEST_CASE("two stores cannot share a directory") {
