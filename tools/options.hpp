@@ -5,7 +5,6 @@
 #include <set>
 #include <span>
 #include <string>
-#include <utility>
 #include <variant>
 #include <vector>
 
@@ -31,7 +30,6 @@ struct run_options {
     launcher_options places;
     std::string hostfile;
     std::vector<std::vector<host_entry>> program_hosts;  ///< Those that each `:` part names.
-    bool goes_round = false;                             ///< `per_host` is no limit.
     bool plaintext = false;
     iof::format style;
     std::string output_dir;

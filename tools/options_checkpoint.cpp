@@ -52,12 +52,10 @@ void add_checkpoint_options(CLI::App& run, run_options& chosen) {
            "--resume", [&] { rules.resume = cr::resumption::if_any; },
            "Restart from the newest snapshot, if there is one")
         ->needs(directory);
-    add_value(run, "--checkpointer", "state|criu",
-              "Save what the program protects, or whole processes (state)",
-              [&](text given) {
-                  if (given != "state" && given != "criu") refuse("expected state or criu");
-                  rules.checkpointer = given;
-              })
+    std::vector<std::pair<std::string, std::string>> kinds;
+    for (const std::string& each : cr::checkpointer_names()) kinds.emplace_back(each, each);
+    add_choice(run, "--checkpointer", kinds,
+               "Save what the program protects, or whole processes (state)", rules.checkpointer)
         ->needs(directory);
 }
 

@@ -51,7 +51,7 @@ void add_host_options(CLI::App& run, run_options& chosen) {
     add_value(run, "--ppn", "N", "The same, but more ranks than that go round the hosts again",
               [&](text given) {
                   chosen.spec.per_host = parse_count(given);
-                  chosen.goes_round = true;
+                  chosen.spec.map_by = mapping::rounds;
               });
     add_value(run, "--agent", "COMMAND", "Starts daemons, as COMMAND HOST WORDS (ssh, or srun)",
               [&](text given) { places.agent = parse_words(given); });

@@ -11,17 +11,6 @@
 namespace sideband::command {
 namespace {
 
-/// Gives the index in `hosts` of each of `count` ranks.
-std::vector<int> place_on(const std::vector<host_entry>& hosts, int count,
-                          const run_options& chosen) {
-    const job_spec& spec = chosen.spec;
-    if (!chosen.goes_round) return map_ranks(hosts, count, spec.map_by, spec.per_host);
-    std::vector<int> placed(static_cast<std::size_t>(count));
-    for (int rank = 0; rank < count; ++rank)
-        placed[rank] = rank / spec.per_host % std::max(static_cast<int>(hosts.size()), 1);
-    return placed;
-}
-
 /// Hosts that only the first program names are the whole job's, as for Hydra. Otherwise each
 /// program runs on those that it names, or if it names none, on any.
 void place_programs(run_options& chosen) {
@@ -42,7 +31,7 @@ void place_programs(run_options& chosen) {
     static_cast<void>(spec.checked_size());
     for (std::size_t i = 0; i < lists.size(); ++i) {
         const std::vector<host_entry> own = lists[i].empty() ? hosts : lists[i];
-        for (const int each : place_on(own, spec.programs[i].count, chosen))
+        for (const int each : map_ranks(own, spec.programs[i].count, spec.map_by, spec.per_host))
             spec.host_of.push_back(index_of(own[each]));
     }
 }
@@ -62,8 +51,7 @@ void complete_plan(io::backend& backend, run_options& chosen) {
     if (!chosen.hostfile.empty()) {
         places.hosts = parse_hostfile(read(chosen.hostfile), chosen.hostfile);
     } else if (places.hosts.empty()) {
-        if (auto granted = allocation_from(backend.environment(), read))
-            places.hosts = std::move(granted->hosts);
+        places.hosts = allocation_from(backend.environment(), read);
     }
     if (!chosen.program_hosts.empty()) place_programs(chosen);
     if (places.daemon_program.empty()) {
@@ -77,8 +65,6 @@ void complete_plan(io::backend& backend, run_options& chosen) {
                                                  : count_slots(places.hosts, chosen.spec.per_host);
         chosen.has_count = true;
     }
-    if (chosen.goes_round && chosen.spec.host_of.empty())
-        chosen.spec.host_of = place_on(places.hosts, chosen.spec.checked_size(), chosen);
 }
 
 bool fills_hosts(const run_options& chosen) noexcept {

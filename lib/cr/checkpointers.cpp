@@ -1,5 +1,7 @@
 #include "checkpointers.hpp"
 
+#include <sideband/cr/policy.hpp>
+
 namespace sideband::cr {
 namespace {
 
@@ -10,6 +12,12 @@ std::vector<const checkpointer_kind*> all_kinds() {
 }
 
 }  // namespace
+
+std::vector<std::string> checkpointer_names() {
+    std::vector<std::string> names;
+    for (const checkpointer_kind* each : all_kinds()) names.emplace_back(each->name);
+    return names;
+}
 
 const checkpointer_kind& find_checkpointer(std::string_view called) {
     return find_checkpointer(called, all_kinds());

@@ -66,9 +66,9 @@ host_list allocated_by(std::string_view text) {
         std::ranges::replace(path, '/', '\n');
         return path;
     };
-    const auto granted = sb::allocation_from(texts(lines.begin(), lines.end()), read_file);
-    if (!granted) throw sb::error(sb::errc::not_found, "there is no allocation");
-    return granted->hosts;
+    host_list granted = sb::allocation_from(texts(lines.begin(), lines.end()), read_file);
+    if (granted.empty()) throw sb::error(sb::errc::not_found, "there is no allocation");
+    return granted;
 }
 
 bool run_job_file(std::string_view text) {

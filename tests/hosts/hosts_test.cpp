@@ -33,7 +33,7 @@ std::string mapped(std::string_view file, int size, mapping order, int per_host 
     return names;
 }
 
-std::optional<sb::allocation> allocated(const std::vector<std::string>& environment) {
+std::vector<sb::host_entry> allocated(const std::vector<std::string>& environment) {
     return sb::allocation_from(environment, [](const std::string& path) {
         CHECK(path == "/nodes");
         return "a\nb\na\nc\n";
@@ -124,22 +124,28 @@ TEST_CASE("hosts can be packed") {
 }
 
 TEST_CASE("allocations are found in the environment") {
-    CHECK(!allocated({"SLURM_CONF=/x", "PBS_NODEFILE=/nodes"}));
+    CHECK(allocated({"SLURM_CONF=/x", "PBS_NODEFILE=/nodes"}).empty());
 
     std::vector<std::string> slurm{"SLURM_JOB_ID=1", "SLURM_JOB_NODELIST=n[01-02],g",
                                    "SLURM_JOB_CPUS_PER_NODE=8(x3)", "SLURM_TASKS_PER_NODE=4(x2),1"};
-    CHECK(allocated(slurm)->granted_by == sb::allocation::scheduler::slurm);
-    CHECK(shown(allocated(slurm)->hosts) == "n01=4 n02=4 g=1");
+    CHECK(shown(allocated(slurm)) == "n01=4 n02=4 g=1");
     slurm.back() = "SLURM_TASKS_PER_NODE=1";
-    CHECK(shown(allocated(slurm)->hosts) == "n01=8 n02=8 g=8");
+    CHECK(shown(allocated(slurm)) == "n01=8 n02=8 g=8");
     slurm.back() = "SLURM_TASKS_PER_NODE=4(x)";
     test::throws([&] { return allocated(slurm); }, errc::invalid_argument, "SLURM_TASKS_PER_NODE");
     slurm.resize(2);
     test::throws([&] { return allocated(slurm); }, errc::invalid_argument, "3 hosts");
 
     const auto pbs = allocated({"PBS_JOBID=1.x", "PBS_NODEFILE=/nodes"});
-    CHECK(pbs->granted_by == sb::allocation::scheduler::pbs);
-    CHECK(shown(pbs->hosts) == "a=2 b=1 c=1");
+    CHECK(shown(pbs) == "a=2 b=1 c=1");
+}
+
+TEST_CASE("ranks go round the hosts, as far as max_slots allows") {
+    CHECK(mapped("a\nb", 7, mapping::rounds, 2) == "aabbaab");
+    CHECK(mapped("a:2\nb:1", 7, mapping::rounds) == "aabaaba");
+    CHECK(mapped("a max_slots=3\nb", 9, mapping::rounds, 2) == "aabbabbbb");
+    test::throws([] { return mapped("a max_slots=3", 4, mapping::rounds, 2); },
+                 errc::limit_exceeded, "max_slots leaves room for 3");
 }
 
 TEST_CASE("ranks are mapped by slot or by node") {

@@ -46,7 +46,7 @@ class Spellings(Case):
     def test_going_round_heeds_max_slots(self) -> None:
         self.write("machines", "localhost slots=1 max_slots=1\n")
         outcome = self.mpiexec("-f", "machines", "-ppn", "1", "-n", "2", "true")
-        self.assert_fails(outcome, 1, "localhost has max_slots=1")
+        self.assert_fails(outcome, 1, "2 ranks do not fit: max_slots leaves room for 1")
 
     def test_several_programs(self) -> None:
         self.write("inner/file", "")

@@ -7,6 +7,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <sideband/core/time.hpp>
 #include <sideband/cr/manifest.hpp>
@@ -23,6 +24,9 @@ enum class resumption : std::uint8_t {
     if_any,    ///< It restarts from the newest whole one, or starts fresh if there never was one.
     required,  ///< The same, but there must be one.
 };
+
+/// What `policy::checkpointer` may be.
+std::vector<std::string> checkpointer_names();
 
 /// How one job is checkpointed. Its manifests record the choices up to `notes`.
 struct policy {

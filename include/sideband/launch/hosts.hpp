@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -33,29 +32,24 @@ std::vector<host_entry> parse_host_list(std::string_view text);
 /// Reads a file in Open MPI's grammar or Hydra's. `file_name` is for errors.
 std::vector<host_entry> parse_hostfile(std::string_view text, std::string_view file_name);
 
-/// The hosts that a batch system has granted.
-struct allocation {
-    enum class scheduler : std::uint8_t { slurm, pbs };
-
-    scheduler granted_by = scheduler::slurm;
-    std::vector<host_entry> hosts;
-};
-
-/// The allocation that `NAME=VALUE` strings describe, if any. `read_file` is called only for PBS.
-std::optional<allocation> allocation_from(
+/// The hosts that Slurm or PBS has granted, going by `NAME=VALUE` strings; none outside an
+/// allocation. `read_file` is called only for PBS.
+std::vector<host_entry> allocation_from(
     std::span<const std::string> environment,
     const std::function<std::string(const std::string& path)>& read_file);
 
 enum class mapping : std::uint8_t {
-    slot,  ///< Fill each host before the next.
-    node,  ///< Deal ranks to the hosts in turn.
+    slot,    ///< Fill each host before the next.
+    node,    ///< Deal ranks to the hosts in turn.
+    rounds,  ///< Give each host its slots in turn, and go round again if there are more ranks.
 };
 
 /// The size of a job with one rank for each slot. `per_host` is as for `map_ranks`.
 int count_slots(std::span<const host_entry> hosts, int per_host = 0);
 
 /// Gives each rank's index in `hosts`. Ranks beyond the slots are spread evenly, within
-/// `max_slots`. Unless 0, `per_host` is every host's slots and its most. Slots of 0 count as 1.
+/// `max_slots`. Unless 0, `per_host` is every host's slots and, except in `rounds`, its most. Slots
+/// of 0 count as 1.
 std::vector<int> map_ranks(std::span<const host_entry> hosts, int size, mapping order,
                            int per_host = 0);
 

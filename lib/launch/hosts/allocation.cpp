@@ -42,7 +42,7 @@ void fill_slurm_slots(std::vector<host_entry>& hosts, std::span<const std::strin
 
 }  // namespace
 
-std::optional<allocation> allocation_from(
+std::vector<host_entry> allocation_from(
     std::span<const std::string> environment,
     const std::function<std::string(const std::string& path)>& read_file) {
     const auto value = [&](std::string_view variable) {
@@ -52,16 +52,16 @@ std::optional<allocation> allocation_from(
         if (value("SLURM_JOB_ID").empty() || value(variable).empty()) continue;
         auto hosts = launch::parse_at(variable, [&] { return parse_host_list(value(variable)); });
         fill_slurm_slots(hosts, environment);
-        return allocation{allocation::scheduler::slurm, std::move(hosts)};
+        return hosts;
     }
 
     const std::string path(value("PBS_NODEFILE"));
-    if (value("PBS_JOBID").empty() || path.empty()) return std::nullopt;
+    if (value("PBS_JOBID").empty() || path.empty()) return {};
     auto hosts =
         launch::parse_at("PBS_NODEFILE", [&] { return parse_hostfile(read_file(path), path); });
     // The file has a line for each slot.
     for (host_entry& host : hosts) host.slots = std::max(host.slots, 1);
-    return allocation{allocation::scheduler::pbs, std::move(hosts)};
+    return hosts;
 }
 
 }  // namespace sideband

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <numeric>
 
 #include <fmt/format.h>
 
@@ -20,14 +19,22 @@ int slots_on(const host_entry& host, int per_host) {
     return std::min(std::max({host.slots, per_host, 1}), most_ranks_on(host, per_host));
 }
 
-/// Adds hosts to `placed` in turn, each as often as its `room` allows, until there are `size`.
-void deal_ranks(std::vector<int>& placed, std::size_t size, std::vector<int> room) {
-    std::vector<int> open(room.size());
-    std::iota(open.begin(), open.end(), 0);
+/// What one host may still be dealt, and how many of them at each of its turns.
+struct hand {
+    int host;
+    int room;
+    int at_a_time = 1;
+};
+
+/// Adds hosts to `placed` in turn, until there are `size` or none has room.
+void deal_ranks(std::vector<int>& placed, std::size_t size, std::vector<hand> open) {
     while (placed.size() < size && !open.empty()) {
-        std::erase_if(open, [&](int host) { return room[host]-- == 0; });
-        const auto dealt = static_cast<std::ptrdiff_t>(std::min(open.size(), size - placed.size()));
-        placed.insert(placed.end(), open.begin(), open.begin() + dealt);
+        for (hand& each : open) {
+            const int dealt = std::min(each.room, each.at_a_time);
+            placed.resize(std::min(size, placed.size() + dealt), each.host);
+            each.room -= dealt;
+        }
+        std::erase_if(open, [](const hand& each) { return each.room == 0; });
     }
 }
 
@@ -51,26 +58,25 @@ std::vector<int> map_ranks(std::span<const host_entry> hosts, int size, mapping 
     if (size < 0 || size > max_job_size)
         launch::refuse_hosts(fmt::format("a job cannot have {} ranks", size));
     const auto wanted = static_cast<std::size_t>(size);
-    std::vector<int> slots;
-    std::vector<int> spare;
-    for (const host_entry& host : hosts) {
-        slots.push_back(slots_on(host, per_host));
-        spare.push_back(most_ranks_on(host, per_host) - slots.back());
+    const int most_per_host = order == mapping::rounds ? 0 : per_host;
+    std::vector<hand> within_slots;
+    std::vector<hand> beyond_slots;
+    for (int host = 0; host < std::ssize(hosts); ++host) {
+        const int slots = slots_on(hosts[host], per_host);
+        within_slots.push_back({host, slots, order == mapping::node ? 1 : slots});
+        beyond_slots.push_back({host, most_ranks_on(hosts[host], most_per_host) - slots,
+                                order == mapping::rounds ? slots : 1});
     }
 
     std::vector<int> placed;
-    if (order == mapping::node) {
-        deal_ranks(placed, wanted, std::move(slots));
-    } else {
-        for (int host = 0; host < std::ssize(slots); ++host)
-            placed.resize(std::min(wanted, placed.size() + slots[host]), host);
-    }
-    deal_ranks(placed, wanted, std::move(spare));
+    deal_ranks(placed, wanted, std::move(within_slots));
+    deal_ranks(placed, wanted, std::move(beyond_slots));
     if (placed.size() < wanted) {
-        launch::refuse_hosts(fmt::format("{} ranks do not fit: {} leaves room for {} on {} hosts",
-                                         size, per_host > 0 ? "the count per host" : "max_slots",
-                                         placed.size(), hosts.size()),
-                             errc::limit_exceeded);
+        launch::refuse_hosts(
+            fmt::format("{} ranks do not fit: {} leaves room for {} on {} hosts", size,
+                        most_per_host > 0 ? "the count per host" : "max_slots", placed.size(),
+                        hosts.size()),
+            errc::limit_exceeded);
     }
     if (order == mapping::slot) std::ranges::sort(placed);
     return placed;
