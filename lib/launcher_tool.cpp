@@ -2,16 +2,10 @@
 
 #include "iof/remote_hub.hpp"
 #include "launch/access.hpp"
+#include "launch/tool_name.hpp"
 
 namespace sideband {
 namespace {
-
-/// Random, so that tools need not agree on names.
-name tool_name(io::backend& backend) {
-    std::array<std::uint32_t, 2> bits{};
-    backend.randomize(std::as_writable_bytes(std::span(bits)));
-    return {first_tool_job | (bits[0] >> 2U), static_cast<int>(bits[1] >> 1U)};
-}
 
 /// A head that does not answer at once has gone.
 settings without_retries(settings chosen) {
@@ -23,7 +17,7 @@ class tool_access final : public launch::access {
 public:
     tool_access(io::loop& loop, const launch::session& running)
         : settings_(without_retries(loop.settings())),
-          endpoint_(loop, tool_name(loop.backend()), running.read_secret(loop), "",
+          endpoint_(loop, launch::make_tool_name(loop.backend()), running.read_secret(loop), "",
                     {.settings = &settings_}),
           rpc_(endpoint_, [daemon = running.daemon().who](name /*destination*/) { return daemon; }),
           hub_(rpc_, launch::head_name),

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include <sideband/core/text.hpp>
 #include <sideband/cr/store.hpp>
 #include <sideband/io/signals.hpp>
 
@@ -18,12 +19,10 @@ void record_options(io::backend& backend, run_options& chosen) {
     notes["merge_stderr"] = text_form<bool>::print(chosen.spec.merge_stderr);
     if (chosen.spec.torch_environment) notes["torch_env"] = "true";
     if (!chosen.spec.serves_mpi) notes["no_mpi"] = "true";
-    const auto absolute = [&](const std::string& path) {
-        return path.starts_with('/') ? path : backend.host().current_directory() + '/' + path;
-    };
     if (const std::string& path = chosen.output_dir; !path.empty()) {
-        notes["output_dir"] = absolute(path);
-        notes["output_is_of"] = absolute(chosen.checkpoints.directory);
+        const std::string here = backend.host().current_directory();
+        notes["output_dir"] = detail::anchored(path, here);
+        notes["output_is_of"] = detail::anchored(chosen.checkpoints.directory, here);
     }
 }
 

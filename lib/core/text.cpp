@@ -52,6 +52,11 @@ std::string as_utf8(std::string_view content) {
     return text;
 }
 
+std::string anchored(const std::string& path, const std::string& origin) {
+    if (path.empty()) return origin;
+    return path.starts_with('/') ? path : origin + '/' + path;
+}
+
 std::string name_ranks(std::span<const int> ranks) {
     std::string text = ranks.size() == 1 ? "rank " : "ranks ";
     for (auto first = ranks.begin(); first != ranks.end();) {

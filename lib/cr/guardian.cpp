@@ -4,6 +4,8 @@
 
 #include <sideband/core/text.hpp>
 
+#include "../core/checks.hpp"
+
 namespace sideband::cr {
 namespace {
 
@@ -14,9 +16,6 @@ constexpr duration time_to_start = std::chrono::seconds(1);
 constexpr duration patience_of_preemption = std::chrono::seconds(3);
 
 policy checked(policy rules) {
-    const auto require = [](bool holds, const std::string& what) {
-        if (!holds) throw error(errc::invalid_argument, what);
-    };
     require(!rules.directory.empty(), "checkpoints need a directory");
     require(rules.keep >= 1, "at least one snapshot must be kept");
     require(rules.every != duration::zero(), "the time between checkpoints must not be 0");
@@ -36,8 +35,7 @@ guardian::guardian(oob::rpc& over, registry::server& shared, std::unique_ptr<sub
       rules_(checked(std::move(request.rules))),
       kind_(&find_checkpointer(rules_.checkpointer)),
       origin_(std::move(request.origin)),
-      store_(loop(), rules_.directory.starts_with('/') ? rules_.directory
-                                                       : origin_ + '/' + rules_.directory),
+      store_(loop(), detail::anchored(rules_.directory, origin_)),
       enabled_at_(loop().now()),
       process_ids_(static_cast<std::size_t>(job_->size())),
       tasks_(loop(), duty::service) {}
@@ -158,11 +156,7 @@ void guardian::attempt::end(result<report> with) {
 }
 
 task<report> guardian::checkpoint(checkpoint_request request) {
-    if (request.timed.rank < any_rank || request.timed.rank >= job_->size()) {
-        throw error(errc::invalid_argument,
-                    fmt::format("job {} has no rank {}: it has {}", job_->id(), request.timed.rank,
-                                job_->size()));
-    }
+    check_targets(errc::invalid_argument, {job_->id(), request.timed.rank}, job_->size());
     if (request.then == afterwards::terminate && source_ && !restored_ && !job_->is_ending()) {
         // It has done nothing since that snapshot.
         const report same{source_->number, store_.path_of(source_->number), source_->size_bytes()};

@@ -2,6 +2,7 @@
 
 #include <sideband/core/combine.hpp>
 #include <sideband/core/pack.hpp>
+#include <sideband/core/text.hpp>
 
 #include "guardian.hpp"
 
@@ -50,12 +51,10 @@ manifest guardian::describe_job() const {
     contents.options = rules_.record();
     contents.ranks.resize(static_cast<std::size_t>(job_->size()));
     contents.programs = job_->programs();
-    const auto anchor = [&](std::string& path) {
-        if (!path.starts_with('/')) path = path.empty() ? origin_ : origin_ + '/' + path;
-    };
     for (program& each : contents.programs) {
-        anchor(each.directory);
-        if (each.command.at(0).find('/') != std::string::npos) anchor(each.command[0]);
+        each.directory = detail::anchored(each.directory, origin_);
+        if (each.command.at(0).find('/') != std::string::npos)
+            each.command[0] = detail::anchored(each.command[0], origin_);
     }
     return contents;
 }

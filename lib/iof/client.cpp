@@ -5,6 +5,7 @@
 
 #include <sideband/iof/client.hpp>
 
+#include "../core/checks.hpp"
 #include "sinks.hpp"
 #include "source.hpp"
 
@@ -103,9 +104,7 @@ task<route> client::publish(name who, stream which, role as, int descriptor) {
 }
 
 task<route> client::publish(name who, stream which, role as, io::file opened) {
-    if (!who.is_single()) {
-        throw error(errc::invalid_argument, fmt::format("{} is not the name of one process", who));
-    }
+    if (!who.is_single()) throw not_one_process(who);
     if (as == role::source) {
         co_await hub_->begin_stream(who, which);
         co_return begin_source(std::move(opened), flow::output, who, which);

@@ -1,7 +1,5 @@
 #include "renderer.hpp"
 
-#include <algorithm>
-
 #include <fmt/chrono.h>
 #include <fmt/format.h>
 

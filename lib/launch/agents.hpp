@@ -5,7 +5,6 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <vector>
 
 #include <sideband/core/condition.hpp>
 #include <sideband/core/scope.hpp>

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "../core/checks.hpp"
+
 namespace sideband::launch {
 
 void attendance::on_join(contact own) {
@@ -36,10 +38,8 @@ void attendance::announce(int rank) {
 
 task<contact> attendance::locate(int rank) {
     const name who{id_, rank};
-    if (rank < 0 || rank >= ledger_->size()) {
-        throw error(errc::addressee_unknown,
-                    fmt::format("there is no {}: its job has {} ranks", who, ledger_->size()), who);
-    }
+    if (rank < 0 || rank >= ledger_->size())
+        throw no_such_peer(errc::addressee_unknown, who, ledger_->size());
     const job_ledger::rank_record& record = ledger_->at(rank);
     while (!record.contact && !record.departure) co_await sought_[rank].wait();
     if (!record.departure) co_return *record.contact;

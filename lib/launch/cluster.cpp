@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/format.h>
+#include "../core/checks.hpp"
 
 namespace sideband::launch {
 namespace {
@@ -10,16 +10,13 @@ namespace {
 using host_stage = host_status::stage;
 
 void check_options(const launcher_options& options) {
-    const auto insist = [](bool holds, const char* problem) {
-        if (!holds) throw error(errc::invalid_argument, problem);
-    };
-    insist(options.fan_out > 0, "the fan-out must be at least 1");
-    insist(options.heartbeat_timeout >= std::chrono::milliseconds(100),
-           "the heartbeat timeout must be at least 100ms");
-    insist(!options.start_timeout || *options.start_timeout > duration::zero(),
-           "the start timeout must be more than 0");
-    insist(!options.daemon_program.empty() && !options.daemon_program.starts_with('-'),
-           "the daemon's program needs a name, which cannot start with '-'");
+    require(options.fan_out > 0, "the fan-out must be at least 1");
+    require(options.heartbeat_timeout >= std::chrono::milliseconds(100),
+            "the heartbeat timeout must be at least 100ms");
+    require(!options.start_timeout || *options.start_timeout > duration::zero(),
+            "the start timeout must be more than 0");
+    require(!options.daemon_program.empty() && !options.daemon_program.starts_with('-'),
+            "the daemon's program needs a name, which cannot start with '-'");
 }
 
 tree_rules rules_from(const launcher_options& options, io::loop& loop) {

@@ -3,12 +3,10 @@
 #include <sideband/core/error.hpp>
 #include <sideband/launch/job_spec.hpp>
 
+#include "../core/checks.hpp"
+
 namespace sideband {
 namespace {
-
-void require(bool holds, const std::string& problem) {
-    if (!holds) throw error(errc::invalid_argument, problem);
-}
 
 void require_text(const std::string& text, std::string_view what) {
     require(text.find('\0') == std::string::npos, fmt::format("{} cannot hold a NUL byte", what));

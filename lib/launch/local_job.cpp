@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include <sideband/core/text.hpp>
 #include <sideband/io/signals.hpp>
 #include <sideband/io/timers.hpp>
 #include <sideband/launch/session.hpp>
@@ -157,9 +158,7 @@ task<io::descriptor> local_job::open_output(int rank, iof::stream which,
 }
 
 std::string local_job::directory_of(const program& runs) const {
-    if (runs.directory.empty()) return order_.directory;
-    return runs.directory.starts_with('/') ? runs.directory
-                                           : order_.directory + '/' + runs.directory;
+    return detail::anchored(runs.directory, order_.directory);
 }
 
 io::child_spec local_job::spec_for(int rank, std::vector<std::string> environment) const {

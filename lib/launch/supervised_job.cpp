@@ -5,7 +5,8 @@
 #include <fmt/format.h>
 
 #include <sideband/io/timers.hpp>
-#include <sideband/launch/session.hpp>
+
+#include "../core/checks.hpp"
 
 namespace sideband::launch {
 namespace {
@@ -119,14 +120,8 @@ task<> supervised_job::start() {
     if (const auto failure = ledger_.start_failure()) throw error(*failure);
 }
 
-void supervised_job::check_rank(int rank) const {
-    if (rank >= any_rank && rank < ledger_.size()) return;
-    throw error(errc::not_found,
-                fmt::format("job {} has no rank {}: it has {}", id_, rank, ledger_.size()));
-}
-
 task<> supervised_job::terminate(int rank) {
-    check_rank(rank);
+    check_targets(errc::not_found, {id_, rank}, ledger_.size());
     if (rank == any_rank) {
         abort("the job was terminated");
     } else if (!ledger_.at(rank).end) {
@@ -136,7 +131,7 @@ task<> supervised_job::terminate(int rank) {
 }
 
 task<> supervised_job::signal(int rank, int number) {
-    check_rank(rank);
+    check_targets(errc::not_found, {id_, rank}, ledger_.size());
     if (number <= 0 || number >= NSIG)
         throw error(errc::invalid_argument, fmt::format("{} is not a signal", number));
     if (!was_started())

@@ -78,7 +78,6 @@ private:
     task<bool> await_change(time_point deadline);
     task<> survey(rank_status& row);
     void end_all(int signal);
-    void check_rank(int rank) const;
     task<> tell_followers();
     [[nodiscard]] bool is_cleared() const noexcept { return uncleared_.empty(); }
     [[nodiscard]] time_point now() const noexcept { return parts_.rpc->carrier().loop().now(); }

@@ -4,6 +4,8 @@
 
 #include <sideband/oob/roster.hpp>
 
+#include "../core/checks.hpp"
+
 namespace sideband::oob {
 
 bool roster::is_sibling(name peer) const noexcept {
@@ -62,14 +64,9 @@ bool roster::was_told_of(name peer) const noexcept {
 }
 
 std::optional<error> roster::check_name(name peer) const {
-    if (!peer.is_single()) {
-        return error(errc::invalid_argument,
-                     fmt::format("{} is not the name of one process", peer));
-    }
-    if (job_size_ != 0 && peer.job == self_.job && peer.rank >= job_size_) {
-        return error(errc::addressee_unknown,
-                     fmt::format("there is no {}: its job has {} ranks", peer, job_size_), peer);
-    }
+    if (!peer.is_single()) return not_one_process(peer);
+    if (job_size_ != 0 && peer.job == self_.job && peer.rank >= job_size_)
+        return no_such_peer(errc::addressee_unknown, peer, job_size_);
     return std::nullopt;
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "../core/checks.hpp"
 #include "limits.hpp"
 
 namespace sideband {
@@ -16,12 +17,6 @@ error missing(name owner, std::string_view key, std::string_view death) {
 
 std::size_t weight_in_modex(std::string_view key, std::size_t value_size) {
     return registry::entry_bookkeeping + key.size() + value_size;
-}
-
-void require_single(name owner) {
-    if (!owner.is_single())
-        throw error(errc::invalid_argument,
-                    fmt::format("{} is not the name of one process", owner));
 }
 
 }  // namespace
@@ -77,7 +72,7 @@ task<> modex_client::fence(collective_client& through) {
 }
 
 std::optional<shared_bytes> modex_client::try_get(name owner, const modex_key& key) {
-    require_single(owner);
+    if (!owner.is_single()) throw not_one_process(owner);
     if (owner == self().id()) {
         const auto found = own_.find(key.spelling());
         return found == own_.end() ? std::nullopt : std::optional(found->second);
@@ -108,11 +103,8 @@ task<shared_bytes> modex_client::get(name owner, modex_key key) {
     for (const std::shared_ptr<mirror> copy = slot;;) {
         if (auto here = try_get(owner, key)) co_return std::move(*here);
         if (copy->failure) throw error(*copy->failure);
-        if (copy->size != 0 && owner.rank >= copy->size) {
-            throw error(errc::not_found,
-                        fmt::format("there is no {}: its job has {} ranks", owner, copy->size),
-                        owner);
-        }
+        if (copy->size != 0 && owner.rank >= copy->size)
+            throw no_such_peer(errc::not_found, owner, copy->size);
         if (const auto gone = copy->departed.find(owner.rank); gone != copy->departed.end()) {
             throw missing(owner, key.spelling(), gone->second);
         }
@@ -154,7 +146,7 @@ task<> modex_client::copy_events(job_id job, mirror& copy) {
 }
 
 task<modex_watch> modex_client::watch(name owner, modex_key key) {
-    require_single(owner);
+    if (!owner.is_single()) throw not_one_process(owner);
     commit();
     const query wanted = query::exactly(tokens_of(owner)).keys(key.spelling(), departure_key);
     registry::watch changes =

@@ -4,7 +4,6 @@
 #include <cstdlib>
 #include <tuple>
 #include <type_traits>
-#include <utility>
 
 namespace sideband::detail {
 

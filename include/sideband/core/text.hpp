@@ -27,6 +27,9 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 /// `invalid_argument` if it is not text.
 std::string as_utf8(std::string_view content);
 
+/// `path` as it is seen from the directory `origin`, which is what an empty one means.
+std::string anchored(const std::string& path, const std::string& origin);
+
 /// Such as "rank 3" or "ranks 1, 4-7". They must be in order.
 std::string name_ranks(std::span<const int> ranks);
 

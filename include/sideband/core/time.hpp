@@ -9,6 +9,7 @@ namespace sideband {
 using duration = std::chrono::nanoseconds;
 using time_point = std::chrono::time_point<std::chrono::steady_clock, duration>;
 
+/// The time left until this is no limit, to `to_duration` and so to `with_timeout`.
 inline constexpr time_point never = time_point::max();
 
 /// Any chrono duration as ours. It saturates, so `hours::max()` means "no limit" as intended.

@@ -29,8 +29,6 @@ public:
     template <std::same_as<stream>... More>
     explicit(false) stream_set(stream first, More... more) : members_{first, more...} {}
 
-    void add(stream which) { members_.push_back(which); }
-
     [[nodiscard]] bool contains(stream which) const noexcept {
         return std::find(members_.begin(), members_.end(), which) != members_.end();
     }

@@ -3,11 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
 #include <unordered_set>
 
-#include <sideband/core/condition.hpp>
 #include <sideband/core/mutex.hpp>
 #include <sideband/core/scope.hpp>
 #include <sideband/io/file.hpp>

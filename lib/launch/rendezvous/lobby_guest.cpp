@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "../tool_name.hpp"
 #include "lobby.hpp"
 
 namespace sideband::launch {
@@ -18,7 +19,7 @@ public:
     lobby_visit(io::loop& loop, const lobby_pass& pass)
         : key(pass.key),
           lobby_{lobby_name, pass.addresses},
-          endpoint_(loop, random_name(loop), key, ""),
+          endpoint_(loop, make_tool_name(loop.backend()), key, ""),
           rpc_(endpoint_) {}
 
     task<> enter(const enter_lobby& request, duration knock_limit, duration limit) {
@@ -40,13 +41,6 @@ public:
     secret key;
 
 private:
-    static name random_name(io::loop& loop) {
-        std::uint64_t bits = 0;
-        loop.backend().randomize(std::as_writable_bytes(std::span(&bits, 1)));
-        return {first_tool_job + static_cast<job_id>(bits >> 34U),
-                static_cast<int>(bits & 0x3fff'ffffU)};
-    }
-
     contact lobby_;
     endpoint endpoint_;
     oob::rpc rpc_;
