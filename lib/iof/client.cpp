@@ -106,7 +106,7 @@ task<route> client::publish(name who, stream which, role as, int descriptor) {
 task<route> client::publish(name who, stream which, role as, io::file opened) {
     if (!who.is_single()) throw not_one_process(who);
     if (as == role::source) {
-        co_await hub_->begin_stream(who, which);
+        co_await hub_->begin_stream(flow::output, who, which);
         co_return begin_source(std::move(opened), flow::output, who, which);
     }
     task<subscription> opening = open({.flow = flow::input, .set = who, .streams = which});
@@ -130,8 +130,9 @@ task<> client::unpublish(name who, stream which) {
 }
 
 task<route> client::push(int descriptor, name set, stream which) {
-    co_return begin_source(io::file::borrow(loop_->backend(), descriptor, io::interest::read),
-                           flow::input, set, which);
+    io::file from = io::file::borrow(loop_->backend(), descriptor, io::interest::read);
+    co_await hub_->begin_stream(flow::input, set, which);
+    co_return begin_source(std::move(from), flow::input, set, which);
 }
 
 task<route> client::pull(name set, stream_set streams, int descriptor, format style) {
@@ -163,7 +164,7 @@ task<route> client::record(name set, stream_set streams, std::string directory, 
     subscription output = co_await opening;
     auto state = std::make_shared<route_state>();
     co_return begin(
-        state, write_files(std::move(output), *loop_, std::move(directory),
+        state, write_files(std::move(output), *hub_, *loop_, std::move(directory),
                            main_job == any_job ? set.job : main_job, is_restarting, state->moved));
 }
 

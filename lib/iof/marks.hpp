@@ -19,7 +19,8 @@ struct record_notice {
     std::optional<output_mark> rewind_to;
 };
 
-/// Each chunk of it is a packed notice.
+/// Each chunk that the hub sends on it is a packed notice. One that it gets says why a record's
+/// files could not be made durable.
 inline constexpr stream notice_stream{0xffff'ffff};
 
 }  // namespace sideband::iof

@@ -25,12 +25,15 @@ struct emit_request {
 
     flow way = flow::output;
     wire_chunk sent;
+    oob::lease::id_type ends = 0;  ///< Of the stream that this is the end of, if it has one.
 };
 
 struct begin_request {
     static constexpr std::string_view command = "iof.begin";
     using reply = void;
 
+    oob::lease::id_type lease = 0;
+    flow way = flow::output;
     name who;
     stream which = stream::out;
 };
@@ -66,6 +69,21 @@ struct flush_request {
     name set;
 };
 
+/// Ends a stream whose source has gone without doing so, as the kernel would end a pipe.
+struct open_stream {
+    open_stream(router& at, flow along, chunk last) noexcept
+        : centre(&at), way(along), end(std::move(last)) {}
+    open_stream(open_stream&&) = delete;
+    ~open_stream() {
+        if (!has_ended) centre->deliver(way, end);
+    }
+
+    router* centre;
+    flow way;
+    chunk end;
+    bool has_ended = false;
+};
+
 class remote_tap final : public tap {
 public:
     remote_tap(oob::rpc& over, name server)
@@ -97,8 +115,11 @@ task<std::vector<wire_chunk>> fetch_for_client(std::shared_ptr<tap> from, std::u
 }  // namespace
 
 task<bool> remote_hub::emit(flow way, chunk sent) {
-    const emit_request request{way, wire_chunk::from(sent)};
-    return rpc_->call(server_, request);
+    emit_request request{way, wire_chunk::from(sent)};
+    decltype(unended_)::node_type ended;
+    if (sent.is_end()) ended = unended_.extract({way, sent.source(), sent.stream()});
+    if (ended) request.ends = ended.mapped().id();
+    co_return co_await rpc_->call(server_, request);
 }
 
 void remote_hub::emit_ahead(const chunk& sent) {
@@ -116,8 +137,10 @@ task<bool> daemon_hub::emit(flow way, chunk sent) {
     co_return true;
 }
 
-task<> remote_hub::begin_stream(name who, stream which) {
-    return rpc_->call(server_, begin_request{who, which});
+task<> remote_hub::begin_stream(flow way, name who, stream which) {
+    oob::lease claim = rpc_->make_lease(server_);
+    co_await rpc_->call(server_, begin_request{claim.id(), way, who, which});
+    unended_.emplace(std::tuple(way, who, which), std::move(claim));
 }
 
 task<std::unique_ptr<tap>> remote_hub::open(const selection& wanted) {
@@ -134,11 +157,14 @@ task<> remote_hub::retain(name set, std::size_t bytes) {
 task<> remote_hub::flush(name set) { return rpc_->call(server_, flush_request{set}); }
 
 void serve_hub(oob::rpc& over, router& centre, std::function<task<>(name)> drain) {
-    over.serve<emit_request>([&](name /*client*/, emit_request request) {
+    over.serve<emit_request>([&](name client, emit_request request) {
+        if (request.ends != 0) over.held<open_stream>(client, request.ends)->has_ended = true;
         return centre.emit(request.way, std::move(request.sent).to_chunk());
     });
-    over.serve<begin_request>([&](name /*client*/, begin_request request) {
-        return centre.begin_stream(request.who, request.which);
+    over.serve<begin_request>([&](name client, begin_request request) {
+        const chunk end(request.who, request.which, {}, buffer());
+        over.hold(client, request.lease, std::make_shared<open_stream>(centre, request.way, end));
+        return centre.begin_stream(request.way, request.who, request.which);
     });
     over.serve<open_request>([&](name client, const open_request& request) {
         over.hold<tap>(client, request.lease, centre.make_tap(request.wanted));

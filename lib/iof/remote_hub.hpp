@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <tuple>
 #include <utility>
 
 #include <sideband/iof/hub.hpp>
@@ -17,7 +18,7 @@ public:
     remote_hub(oob::rpc& over, name server) noexcept : rpc_(&over), server_(server) {}
 
     task<bool> emit(flow way, chunk sent) override;
-    task<> begin_stream(name who, stream which) override;
+    task<> begin_stream(flow way, name who, stream which) override;
     task<std::unique_ptr<tap>> open(const selection& wanted) override;
     task<> retain(name set, std::size_t bytes) override;
     task<> flush(name set) override;
@@ -29,6 +30,7 @@ protected:
 private:
     oob::rpc* rpc_;
     name server_;
+    std::multimap<std::tuple<flow, name, stream>, oob::lease> unended_;  ///< By `begin_stream`.
 };
 
 /// The same for a daemon, whose ranks' streams are always new and mostly quiet. Each may run a
@@ -38,7 +40,7 @@ public:
     using remote_hub::remote_hub;
 
     task<bool> emit(flow way, chunk sent) override;
-    task<> begin_stream(name /*who*/, stream /*which*/) override { co_return; }
+    task<> begin_stream(flow /*way*/, name /*who*/, stream /*which*/) override { co_return; }
 
 private:
     std::map<std::pair<name, stream>, std::size_t> ahead_;  ///< Bytes since each last waited.

@@ -29,7 +29,8 @@ class router::queue final : public tap, public detail::hook<queue> {
 public:
     queue(router& owner, selection asked) : wanted(std::move(asked)), owner_(&owner) {}
     ~queue() override {
-        if (wanted.is_record && !chunks_.empty()) ++owner_->broken_records_;
+        if (wanted.is_record && !chunks_.empty() && !owner_->record_failure_)
+            owner_->record_failure_ = "their writer has stopped";
         owner_->consumed_.notify_all();
     }
 
@@ -76,7 +77,11 @@ private:
     condition filled_;
 };
 
-task<bool> router::emit(flow way, chunk sent) {
+bool router::deliver(flow way, const chunk& sent) {
+    if (sent.stream() == notice_stream) {
+        if (!record_failure_) record_failure_ = sent.text();
+        return true;
+    }
     ++serial_;
     if (way == flow::output) remember(sent);
     bool has_reader = false;
@@ -86,17 +91,23 @@ task<bool> router::emit(flow way, chunk sent) {
         each.add(serial_, sent);
         if (sent.is_end() && has_ended(each.wanted)) each.end();
     });
+    return has_reader;
+}
+
+task<bool> router::emit(flow way, chunk sent) {
+    const bool has_reader = deliver(way, sent);
     const auto must_wait = [&] {
         return readers_of(way).any_of(
             [&](queue& each) { return each.is_full() && each.takes(sent); });
     };
-    while (!sent.is_end() && must_wait()) co_await consumed_.wait();
+    while (!sent.is_end() && sent.stream() != notice_stream && must_wait())
+        co_await consumed_.wait();
     co_return has_reader;
 }
 
-task<> router::begin_stream(name who, stream which) {
+task<> router::begin_stream(flow way, name who, stream which) {
     const auto job = ended_streams_.find(who.job);
-    if (job != ended_streams_.end()) job->second.erase({who.rank, which});
+    if (way == flow::output && job != ended_streams_.end()) job->second.erase({who.rank, which});
     co_return;
 }
 
@@ -128,11 +139,12 @@ task<> router::flush(name set) {
 task<> router::await_sinks(name set) { return await_readers(set, &selection::is_sink); }
 
 task<> router::secure_records(name set) {
-    const std::uint64_t broken_before = broken_records_;
+    record_failure_.reset();
     tell_records(set, {});
     co_await await_readers(any_peer, &selection::is_record);
-    if (broken_records_ != broken_before)
-        throw error(errc::closed, "the job's output files could not be made durable");
+    if (!record_failure_) co_return;
+    throw error(std::make_error_code(std::errc::io_error),
+                "the job's output files could not be made durable: " + *record_failure_);
 }
 
 task<> router::await_readers(name set, bool selection::* kind) {

@@ -4,7 +4,9 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
+#include <string>
 
 #include <sideband/core/condition.hpp>
 #include <sideband/core/list.hpp>
@@ -22,10 +24,13 @@ public:
     ~router() override = default;
 
     task<bool> emit(flow way, chunk sent) override;
-    task<> begin_stream(name who, stream which) override;
+    task<> begin_stream(flow way, name who, stream which) override;
     task<std::unique_ptr<tap>> open(const selection& wanted) override;
     task<> retain(name set, std::size_t bytes) override;
     task<> flush(name set) override;
+
+    /// As `emit`, but it does not wait for room.
+    bool deliver(flow way, const chunk& sent);
 
     /// Waits for what has been emitted, but not for what sources have yet to read.
     task<> await_sinks(name set);
@@ -44,7 +49,7 @@ public:
     void rewind(name who, output_mark mark);
 
     /// Ends once those who record the set's output have made durable all that has been emitted.
-    /// Fails if one of them gives up first.
+    /// Fails if one of them cannot, or gives up first.
     task<> secure_records(name set);
 
     /// Opens a tap without suspending.
@@ -78,7 +83,7 @@ private:
     std::map<job_id, std::set<std::pair<int, stream>>> ended_streams_;  ///< Of the living jobs.
     std::map<name, output_mark> marks_;
     std::uint64_t serial_ = 0;
-    std::uint64_t broken_records_ = 0;  ///< Those that were dropped with chunks not dealt with.
+    std::optional<std::string> record_failure_;  ///< The first since records were last secured.
     condition consumed_;
 };
 

@@ -1,5 +1,6 @@
 #include "sinks.hpp"
 
+#include <cerrno>
 #include <map>
 #include <set>
 
@@ -78,6 +79,20 @@ private:
     bool is_path_durable_ = false;
 };
 
+/// The kernel says only once that it could not write back what it had taken, and then drops it.
+bool has_lost_data(std::error_code code) {
+    return code == std::errc::io_error || code == std::errc::no_space_on_device ||
+           code == std::error_condition(EDQUOT, std::generic_category());
+}
+
+task<> make_durable(record_files& files, hub& centre) {
+    const result<> synced = co_await as_result(files.sync());
+    if (synced) co_return;
+    const chunk cause(name(), notice_stream, {}, buffer(to_bytes(synced.error().what())));
+    co_await centre.emit(flow::output, cause);
+    if (has_lost_data(synced.code())) throw error(synced.error());
+}
+
 }  // namespace
 
 task<> write_rendered(subscription from, io::file to, format style, std::uint64_t& moved) {
@@ -112,8 +127,8 @@ task<> write_input(subscription from, io::file to, mutex& intake, std::uint64_t&
     }
 }
 
-task<> write_files(subscription from, io::loop& loop, std::string directory, job_id main_job,
-                   bool is_restarting, std::uint64_t& moved) {
+task<> write_files(subscription from, hub& centre, io::loop& loop, std::string directory,
+                   job_id main_job, bool is_restarting, std::uint64_t& moved) {
     record_files files(loop, std::move(directory), main_job);
     for (bool is_setting_up = is_restarting;;) {
         const std::optional<chunk> next = co_await from.next();
@@ -123,7 +138,7 @@ task<> write_files(subscription from, io::loop& loop, std::string directory, job
             // The files have what the first run's set-up wrote.
             if (!is_setting_up || next->source().job != main_job) co_await files.write(*next);
         } else if (const auto notice = unpack<record_notice>(*next); !notice.rewind_to) {
-            co_await files.sync();
+            co_await make_durable(files, centre);
         } else if (is_restarting) {
             files.rewind(next->source(), *notice.rewind_to);
             is_setting_up = false;

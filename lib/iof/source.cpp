@@ -38,22 +38,20 @@ task<> source::run() {
 }
 
 task<> source::pass_on_all() {
-    const result<bool> wanted = co_await as_result(pump());
+    const result<> pumped = co_await as_result(pump());
     from_.reset();
-    if (!wanted || *wanted) {
-        if (lines_) ready_ = lines_->flush();
-        if (!ready_.empty()) co_await emit(std::move(ready_));
-        co_await emit({});
-    }
-    wanted.throw_if_failed();
+    if (lines_) ready_ = lines_->flush();
+    if (!ready_.empty()) co_await emit(std::move(ready_));
+    co_await emit({});
+    pumped.throw_if_failed();
     if (way_ == flow::input && !had_reader_) {
         throw error(errc::not_found,
                     fmt::format("no process of {} takes {}", who_, to_string(which_)));
     }
 }
 
-/// False if it ended because nobody wants any more.
-task<bool> source::pump() {
+/// Until the end of the stream, or until nobody wants any more.
+task<> source::pump() {
     std::uint64_t serving = 0;
     for (std::size_t drained = 0;;) {
         if (serving == drains_done_) {
@@ -65,14 +63,14 @@ task<bool> source::pump() {
         const bool is_quiet = got.would_block() || got.error == EBUSY;
         if (got.failed() && !is_quiet)
             throw system_failure(got.error, "cannot read " + from_->label());
-        if (!is_quiet && got.value == 0) co_return true;
+        if (!is_quiet && got.value == 0) co_return;
 
         drained += got.value;
         const bool is_drained = is_draining && (is_quiet || drained > most_to_drain);
-        if (is_drained && stopping_ && serving == drains_asked_) co_return true;
+        if (is_drained && stopping_ && serving == drains_asked_) co_return;
         if (!ready_.empty()) {
             const bool is_wanted = co_await emit(std::move(ready_));
-            if (!is_wanted) co_return false;
+            if (!is_wanted) co_return;
         }
         if (lines_ && (is_drained || (is_quiet && lines_->deadline() <= loop_->now()))) {
             if (buffer rest = lines_->flush(); !rest.empty()) co_await emit(std::move(rest));

@@ -32,7 +32,7 @@ public:
 
 private:
     task<> pass_on_all();
-    task<bool> pump();
+    task<> pump();
     task<io::status> read(bool patiently);
     io::status try_read();
     task<bool> emit(buffer bytes);

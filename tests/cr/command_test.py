@@ -1,5 +1,6 @@
 """Checkpoint and restart from the command line."""
 
+import fcntl
 import os
 import shutil
 import signal
@@ -33,9 +34,25 @@ class Run(CheckpointCase):
         # The open files take more, but the sync cannot reach them.
         (self.directory / "out").rename(self.directory / "moved")
         self.write("out", "")
-        self.assertEqual(self.ask(job).status, 1)
-        self.assert_fails(job.finish(), 1, "cannot list out: Not a directory")
+        self.assert_fails(self.ask(job), 1, "made durable: cannot list out: Not a directory")
         self.assertEqual(self.snapshots(), [1])
+        (self.directory / "out").unlink()
+        (self.directory / "moved").rename(self.directory / "out")
+        self.checkpoint(job)
+        self.assertEqual(self.stop(job).out, (self.directory / "out/rank-1.stdout").read_text())
+
+    def test_a_sync_that_hangs_fails_that_checkpoint_alone(self) -> None:
+        job = self.begin("hooks", 2, "--output-dir", "out", "--checkpoint-timeout", "3s")
+        self.checkpoint(job)
+        (self.directory / "out/rank-1.stdout").unlink()
+        # Opening a file waits while another process has a lease on it.
+        self.addCleanup(signal.signal, signal.SIGIO, signal.signal(signal.SIGIO, signal.SIG_IGN))
+        with self.open("out/rank-1.stdout", "w") as leased:
+            fcntl.fcntl(leased, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+            self.assert_fails(self.ask(job), 1, "output files were not synced within 3s")
+        self.assertEqual(self.snapshots(), [1])
+        self.checkpoint(job)
+        self.stop(job)
 
     def test_ranks_that_were_stopped_after_a_checkpoint_can_be_preempted(self) -> None:
         job = self.begin("halo", 3)

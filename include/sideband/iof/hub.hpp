@@ -46,8 +46,9 @@ public:
     /// Queues `sent` for each reader, and ends when all have room for more. False if it had none.
     virtual task<bool> emit(flow way, chunk sent) = 0;
 
-    /// Says that an output stream has a source, even if an earlier one ended it.
-    virtual task<> begin_stream(name who, stream which) = 0;
+    /// Says that a stream has a source, even if an earlier one ended it. If this process goes
+    /// without emitting the stream's end, the hub does that.
+    virtual task<> begin_stream(flow way, name who, stream which) = 0;
 
     virtual task<std::unique_ptr<tap>> open(const selection& wanted) = 0;
     virtual task<> retain(name set, std::size_t bytes) = 0;
