@@ -137,9 +137,12 @@ bool agent::may_park() const noexcept {
     return is_at_point && is_available_ && guards_ == 0 && !services_->collectives.is_busy();
 }
 
-/// A guard may stand for a thread that is at work.
+/// A guard may stand for a thread that is at work. A request, such as a wait for a key, may be
+/// answered from outside the job, unless it is for this checkpoint or a collective.
 bool agent::may_stir_unaided() const noexcept {
-    return loop().has_sleeper() || loop().has_timeout() || guards_ != 0;
+    const int calls_on_the_job = tasks_asking_ + (services_->collectives.is_busy() ? 1 : 0);
+    return loop().has_sleeper() || loop().has_timeout() || loop().has_watcher() || guards_ != 0 ||
+           rpc().application_calls() > calls_on_the_job;
 }
 
 bool agent::is_in_transfer() const {

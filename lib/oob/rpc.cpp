@@ -58,6 +58,7 @@ struct rpc::pending_call {
 
     rpc* owner;
     header heading;
+    bool is_application = false;
     std::optional<result<message>> outcome;
     condition ended;
 };
@@ -92,6 +93,12 @@ void rpc::stop_serving() noexcept {
     held_.clear();
 }
 
+int rpc::application_calls() const noexcept {
+    int count = 0;
+    for (const auto& [id, call] : calls_) count += call->is_application ? 1 : 0;
+    return count;
+}
+
 lease rpc::make_lease(name server) {
     lease made;
     made.owner_ = anchor_;
@@ -117,6 +124,7 @@ task<message> rpc::exchange(header heading, buffer packed, duration limit, bool 
     if (caller->cancelled() && !is_owed) throw cancellation(describe(), heading.destination);
 
     pending_call call(*this, heading);
+    call.is_application = caller->is_application();
     transmit(heading, std::move(packed));
     if (!call.outcome) {
         const result<> waited = co_await as_result(with_timeout(call.ended.wait(), limit));

@@ -1,6 +1,7 @@
 """What a program sees of checkpoint and restart."""
 
 import signal
+import subprocess
 import unittest
 
 from checkpoint_case import PREEMPTED, PROGRAM, CheckpointCase
@@ -133,6 +134,19 @@ class Points(CheckpointCase):
     def test_one_rank_asks_while_the_others_need_it(self) -> None:
         self.stop(self.begin("asking-alone", 3, "--checkpoint-timeout", "1h"))
         self.assertEqual(self.snapshots(), [1])
+
+    def test_a_wait_for_the_outside_is_no_deadlock(self) -> None:
+        job = self.begin("asking-beside-waits", 2, "--stdin", "1")
+        for end_wait in lambda: job.tell("x"), lambda: self.tool(
+            "registry", "put", "-tbox", "key", "1"
+        ):
+            self.assertEqual(job.out.line(), "waiting")
+            # Well past the time in which a deadlock is declared.
+            with self.assertRaises(subprocess.TimeoutExpired):
+                job.wait(1.5)
+            end_wait()
+        self.stop(job)
+        self.assertEqual(self.snapshots(), [1, 2])
 
     def test_living_child_job(self) -> None:
         self.stop(self.begin("parent", 1))

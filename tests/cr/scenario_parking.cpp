@@ -2,6 +2,9 @@
 #include <optional>
 #include <string>
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "scenarios.hpp"
 
 namespace scenario {
@@ -191,11 +194,51 @@ sb::task<> asking_alone(sb::node& self) {
     co_await self.cr().checkpoint();
 }
 
+sb::task<> await_input() {
+    co_await sb::io::retry(STDIN_FILENO, sb::io::interest::read, [] {
+        char letter = 0;
+        return sb::io::status{.error = ::read(STDIN_FILENO, &letter, 1) == 1 ? 0 : errno};
+    });
+}
+
+sb::task<> await_key(sb::node& self) {
+    const sb::registry::segment shared = self.registry().job_segment();
+    co_await shared.wait_for("box", "key");
+}
+
+/// Rank 1 has a task that waits for rank 0 all along. The one with the points waits for its input,
+/// and then for a key that a tool puts.
+sb::task<> asking_beside_waits(sb::node& self) {
+    co_await begin(self);
+    if (self.rank() == 0) {
+        co_await self.cr().checkpoint();
+        co_await self.barrier();
+        co_await self.cr().checkpoint();
+        co_return co_await self.send(self.peer(1), sb::tag(1), std::string_view());
+    }
+    const auto work = [&self]() -> sb::task<> {
+        expect(::fcntl(STDIN_FILENO, F_SETFL, O_NONBLOCK) == 0);
+        say("waiting");
+        co_await await_input();
+        co_await self.cr().checkpoint();
+        co_await self.barrier();
+        say("waiting");
+        co_await await_key(self);
+        co_await self.cr().checkpoint();
+    };
+    co_await sb::when_all(work(), self.recv(self.peer(0), sb::tag(1)));
+}
+
 }  // namespace
 
 catalogue parking_scenarios() {
-    return {{"hooks", hooks},   {"stubborn", stubborn},         {"standstill", standstill},
-            {"asking", asking}, {"asking-aside", asking_aside}, {"asking-alone", asking_alone}};
+    return {{"hooks", hooks},
+            {"stubborn", stubborn},
+            {"standstill", standstill},
+            {"asking", asking},
+            {"asking-aside", asking_aside},
+            {"asking-alone", asking_alone},
+            {"asking-beside-waits", asking_beside_waits}};
 }
 
 }  // namespace scenario

@@ -58,6 +58,9 @@ public:
     /// Whether one is in `with_timeout`.
     [[nodiscard]] bool has_timeout() const noexcept { return timers_.has(timer::purpose::timeout); }
 
+    /// Whether one waits on a descriptor.
+    [[nodiscard]] bool has_watcher() const noexcept { return watches_.has(duty::application); }
+
     void start(timer& target, time_point deadline) { timers_.start(target, deadline); }
     void start(watch& target) noexcept { watches_.add(target); }
     void start(poller& target) noexcept {

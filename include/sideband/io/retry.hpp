@@ -21,6 +21,11 @@ public:
     retry(int descriptor, interest wanted, Call call, first_try when = first_try::now) noexcept
         : watch(descriptor, wanted), call_(call), when_(when) {}
 
+    bool begin(fiber& owner) {
+        set_duty(owner.duty());
+        return operation<retry, status>::begin(owner);
+    }
+
     void start(scheduler& on) noexcept {
         if (when_ == first_try::now) attempt();
         if (!ended()) loop::of(on).start(*this);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -7,6 +8,7 @@
 #include <vector>
 
 #include <sideband/core/list.hpp>
+#include <sideband/core/scheduler.hpp>
 #include <sideband/core/time.hpp>
 #include <sideband/io/backend.hpp>
 
@@ -26,6 +28,8 @@ protected:
     watch(watch&&) noexcept = default;
     ~watch() { stop_watching(); }
 
+    void set_duty(duty of) noexcept { duty_ = of; }
+
 private:
     friend watch_set;
 
@@ -35,6 +39,7 @@ private:
     watch_set* set_ = nullptr;
     int descriptor_;
     interest wanted_;
+    duty duty_ = duty::service;
     backend::token token_ = 0;  ///< Zero unless it is armed.
     time_point hot_since_;
 };
@@ -79,6 +84,13 @@ public:
     }
 
     [[nodiscard]] bool has_hot() const noexcept { return !hot_.empty(); }
+
+    [[nodiscard]] bool has(duty sought) const noexcept {
+        const auto test = [&](const watch& each) { return each.duty_ == sought; };
+        return hot_.any_of(test) ||
+               std::any_of(slots_.begin(), slots_.end(),
+                           [&](const watch* each) { return each != nullptr && test(*each); });
+    }
 
     /// Tries each hot watch, and arms those that have been hot for `patience`.
     void try_hot(time_point now, duration patience) {

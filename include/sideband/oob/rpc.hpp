@@ -116,6 +116,9 @@ public:
         return pack(start(kind::notice, servers, Request::command), request);
     }
 
+    /// How many calls the application's tasks are waiting in.
+    [[nodiscard]] int application_calls() const noexcept;
+
     void use_tunnel(tunnel way) { tunnel_ = std::move(way); }
 
     /// Takes what has come through a tunnel, and gives its first sender.
