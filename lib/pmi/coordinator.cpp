@@ -65,13 +65,26 @@ task<> coordinator::follow(job_pointer job) {
         }
         co_await job->changed().wait();
     }
-    std::erase_if(meetings_, [id](const auto& each) {
-        return std::ranges::count(each.first.members, id, &name::job) != 0;
-    });
+    call_off_meetings(id);
     if (jobs_.at(id).parent) tasks_.spawn(report_to_spawner(job, std::move(jobs_.at(id))));
     jobs_.erase(id);
     ++edition_;
     listed_.notify_all();
+}
+
+/// The ranks of other jobs that have come would wait for ever. Later ones are refused.
+void coordinator::call_off_meetings(job_id finished) {
+    std::erase_if(meetings_, [&](const auto& each) {
+        const auto& [at, open] = each;
+        if (std::ranges::count(at.members, finished, &name::job) == 0) return false;
+        std::set<int> waiting;
+        for (const auto& [daemon, bytes] : open.arrivals) waiting.insert(daemon);
+        // A daemon keeps an outcome until it is taken, and the job's own ranks have gone.
+        const auto is_other = [&](name member) { return member.job != finished; };
+        if (std::ranges::any_of(at.members, is_other))
+            cluster().tell(waiting, close_meeting{.at = at, .finished = finished});
+        return true;
+    });
 }
 
 void coordinator::adopt(adopt_job request) {

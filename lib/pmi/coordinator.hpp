@@ -34,6 +34,7 @@ private:
     job_pointer enlist(job_id id);
     task<> follow(job_pointer job);
     task<> report_to_spawner(job_pointer child, job_record record);
+    void call_off_meetings(job_id finished);
     void adopt(adopt_job request);
     task<> check_exit(job_pointer job, int rank);
     task<job_layout> layout_of(job_id id);

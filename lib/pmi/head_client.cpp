@@ -22,7 +22,8 @@ error unknown_name(std::string_view key) {
 
 head_client::head_client(oob::rpc& over) : rpc_(&over) {
     over.serve<close_meeting>([this](name /*head*/, close_meeting outcome) {
-        outcomes_[std::move(outcome.at)] = std::move(outcome.bytes);
+        const meeting at = outcome.at;
+        outcomes_[at] = std::move(outcome);
         met_.notify_all();
     });
 }
@@ -39,7 +40,10 @@ task<std::string> head_client::meet(meeting at, std::string bytes) {
     const join_meeting arrival{std::move(at), std::move(bytes)};
     co_await rpc_->call(head_name, arrival);
     while (!outcomes_.contains(arrival.at)) co_await met_.wait();
-    co_return std::move(outcomes_.extract(arrival.at).mapped());
+    close_meeting outcome = std::move(outcomes_.extract(arrival.at).mapped());
+    if (outcome.finished)
+        throw error(errc::not_found, fmt::format("job {} has finished", *outcome.finished));
+    co_return std::move(outcome.bytes);
 }
 
 void head_client::report(name rank, bool has_finalized) {

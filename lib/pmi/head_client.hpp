@@ -41,7 +41,8 @@ public:
 
     task<job_layout> layout_of(job_id id);
 
-    /// Gives the bytes of all the members' daemons, once each has come.
+    /// Gives the bytes of all the members' daemons, once each has come. Fails with `not_found` if
+    /// one of their jobs finishes first.
     task<std::string> meet(meeting at, std::string bytes);
 
     // These two reach the head before the news of the rank's end.
@@ -70,7 +71,7 @@ public:
 private:
     oob::rpc* rpc_;
     std::map<job_id, const launch::job_order*> orders_;
-    std::map<meeting, std::string> outcomes_;
+    std::map<meeting, close_meeting> outcomes_;
     condition met_;
 };
 

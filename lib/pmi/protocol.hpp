@@ -2,6 +2,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -114,7 +115,8 @@ struct close_meeting {
     using reply = void;
 
     meeting at;
-    std::string bytes;  ///< Every daemon's, one after another.
+    std::string bytes;               ///< Every daemon's, one after another.
+    std::optional<job_id> finished;  ///< If set, the meeting has failed for want of this job.
 };
 
 /// What a rank has committed through PMIx. It waits until there is something.

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include <mpi.h>
+#include <unistd.h>
 
 namespace {
 
@@ -87,6 +88,30 @@ void spawn(char** command) {
     meet_relatives(children, "parent");
 }
 
+/// Two jobs meet at a port. The guest then goes, and the host tries to disconnect.
+void meet_strangers(bool is_host) {
+    port_name port{};
+    MPI_Comm others = MPI_COMM_NULL;
+    if (is_host) {
+        MPI_Open_port(MPI_INFO_NULL, port.data());
+        MPI_Publish_name("ocean", MPI_INFO_NULL, port.data());
+        MPI_Comm_accept(port.data(), MPI_INFO_NULL, 0, MPI_COMM_WORLD, &others);
+    } else {
+        MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+        MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+        while (MPI_Lookup_name("ocean", MPI_INFO_NULL, port.data()) != MPI_SUCCESS)
+            ::usleep(10'000);
+        MPI_Comm_connect(port.data(), MPI_INFO_NULL, 0, MPI_COMM_WORLD, &others);
+    }
+    MPI_Barrier(others);
+    if (!is_host) {
+        // Either order must end, but this one leaves the host waiting.
+        ::usleep(200'000);
+        std::_Exit(0);
+    }
+    MPI_Comm_disconnect(&others);
+}
+
 }  // namespace
 
 int main(int count, char** words) {
@@ -99,5 +124,6 @@ int main(int count, char** words) {
     if (what == "names") use_names();
     if (what == "spawn") spawn(words + 2);
     if (what == "child") meet_relatives(parents, words[2]);
+    if (what == "host" || what == "guest") meet_strangers(what == "host");
     MPI_Finalize();
 }

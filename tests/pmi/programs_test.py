@@ -5,7 +5,7 @@ import unittest
 from pathlib import Path
 
 import mpis
-from harness import BUILD, SIDEBAND, Case, shell
+from harness import BUILD, SCENARIO, SIDEBAND, Case, shell
 from mpis import MPIS, NETPIPE, SYSTEM_PYTHON, scenario, world
 from stand_in import OnHosts
 
@@ -99,8 +99,16 @@ class Programs(Case):
 
 
 class ProgramsOnHosts(OnHosts, Programs):
-    placing = ("-H", "a:2,localhost,b", "--map-by", "node", "--fan-out", "1")
+    placing: tuple[str, ...] = ("-H", "a:2,localhost,b", "--map-by", "node", "--fan-out", "1")
     here = (2, 1, 1, 2)
+
+    def test_a_wait_for_an_unrelated_job_ends_when_that_does(self) -> None:
+        self.placing = "-H", "a,b"
+        self.environment["CHILD"] = f"exec {scenario('openmpi')} guest"
+        host = shell('"$0" abandons_child; exec "$1" host')
+        outcome = self.launch("-n", "1", *host, SCENARIO, scenario("openmpi"))
+        self.assertRegex(outcome.err, "MPI_Comm_disconnect")
+        self.assertNotEqual(outcome.status, 0)
 
     def test_direct_modex(self) -> None:
         on_demand = "--mca", "pmix_base_async_modex", "1", "--mca", "pmix_base_collect_data", "0"
