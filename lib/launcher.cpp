@@ -43,6 +43,10 @@ task<std::vector<job_summary>> launcher::jobs() {
     return access_->rpc().call(head_name, launch::list_jobs{});
 }
 
+task<std::optional<job_result>> launcher::overlooked_failure() {
+    return access_->rpc().call(head_name, launch::fetch_overlooked_failure{});
+}
+
 task<std::vector<host_status>> launcher::hosts() {
     return access_->rpc().call(head_name, launch::list_hosts{});
 }

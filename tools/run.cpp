@@ -68,6 +68,7 @@ private:
         static_cast<void>(co_await as_result(main.start()));
         const job_result outcome = co_await main.wait();
         const bool in_time = co_await outlast_other_jobs(deadline);
+        const std::optional<job_result> overlooked = co_await launcher_.overlooked_failure();
         if (chosen_.max_restarts != 0 && outcome.culprit && signals_.told_to_end() == 0)
             accident_ = co_await launcher_.hosts();
         // Tools that were waiting for the end are answered first, and the loop's next turn sends
@@ -77,6 +78,10 @@ private:
 
         int status = outcome.status;
         std::string message = outcome.message;
+        if (status == 0 && overlooked) {
+            status = overlooked->status;
+            message = overlooked->message;
+        }
         if (status == 0 && !in_time) {
             status = job_result::timed_out;
             message =

@@ -52,6 +52,10 @@ public:
 
     task<std::vector<job_summary>> jobs();
 
+    /// The failure of a job that a rank created, if no rank has been told of it by `start`, `wait`
+    /// or `events`. Being ended on purpose is no failure. Ask once every job has finished.
+    task<std::optional<job_result>> overlooked_failure();
+
     /// The head's hosts, and how far each one's daemon has come.
     task<std::vector<host_status>> hosts();
 

@@ -12,13 +12,14 @@
 #include <sideband/io/retry.hpp>
 
 #include "linux_calls.hpp"
+#include "start_failure.hpp"
 
 namespace sideband::io {
 namespace {
 
 class keeper_client final : public keeper {
 public:
-    keeper_client(loop& on, const keeper_setup& setup) {
+    keeper_client(loop& on, const keeper_setup& setup) : brand_(make_brand(on.backend())) {
         const std::array<int, 2> ends = make_socket_pair();
         socket_ = descriptor(on.backend(), ends[0]);
         const scoped_descriptor theirs(ends[1]);
@@ -29,9 +30,9 @@ public:
         ::sigfillset(&all);
         ::pthread_sigmask(SIG_SETMASK, &all, &before);
         const status forked = system_call(::fork);
-        if (!forked.failed() && forked.value == 0) become_keeper(theirs.get(), setup);
+        if (!forked.failed() && forked.value == 0) become_keeper(theirs.get(), setup, brand_);
         ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
-        if (forked.failed()) throw system_failure(forked.error, "cannot start the process keeper");
+        if (forked.failed()) throw start_failure(forked.error, "cannot start the process keeper");
         process_ = static_cast<pid_t>(forked.value);
     }
 
@@ -39,7 +40,9 @@ public:
         const order_heading quit;
         if (!is_mid_order_) try_send(std::as_bytes(std::span(&quit, 1)), {});
         ::shutdown(socket_.number(), SHUT_RDWR);
-        system_call([&] { return ::waitpid(process_, nullptr, 0); });
+        int ending = 0;
+        system_call([&] { return ::waitpid(process_, &ending, 0); });
+        if (is_lost_ || WIFSIGNALED(ending)) kill_branded(brand_);
     }
 
     task<> spawn(child_id child, const child_spec& spec, std::array<int, 3> streams) override {
@@ -115,6 +118,7 @@ private:
         }
     }
 
+    brand brand_;
     descriptor socket_;
     pid_t process_ = 0;
     mutex orders_;

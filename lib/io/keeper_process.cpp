@@ -20,8 +20,8 @@
 //     owner --- guard --- keeper --- children
 //
 // If the owner or the guard dies, the keeper kills all below it. If the keeper dies, its children
-// fall to the guard, which does the same. With `custody::groups` neither is a subreaper, so that a
-// disowned child does slip away.
+// fall to the guard, which does the same. If both die, the owner finds them by their brand. With
+// `custody::groups` neither is a subreaper, so that a disowned child does slip away.
 
 namespace sideband::io {
 namespace {
@@ -195,8 +195,9 @@ void take_role(const char* title, custody over) {
 
 }  // namespace
 
-void become_keeper(int from_owner, const keeper_setup& setup) noexcept {
+void become_keeper(int from_owner, const keeper_setup& setup, brand mark) noexcept {
     detach(from_owner, setup);
+    if (setup.over == custody::descendants) wear(mark);
     take_role("sb-guard", setup.over);
     const pid_t guard = ::getpid();
     // The socket alone would not show the owner's death, if it had forked.
@@ -204,12 +205,13 @@ void become_keeper(int from_owner, const keeper_setup& setup) noexcept {
     const auto owner = static_cast<int>(::syscall(SYS_pidfd_open, owner_id, 0));
     const pid_t keeper = ::fork();
     bool owner_lives = true;
-    if (keeper == 0) {
+    // With no process to spare the guard serves by itself, so that each child says what is lacking.
+    if (keeper <= 0) {
         take_role("sb-keeper", setup.over);
         keeper_process serving(setup.over);
-        owner_lives = serving.serve(guard, owner);
+        owner_lives = serving.serve(keeper == 0 ? guard : owner_id, owner);
         serving.kill_all();
-    } else if (keeper > 0) {
+    } else {
         ::waitpid(keeper, nullptr, 0);
         kill_descendants();
     }

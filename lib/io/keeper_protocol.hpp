@@ -12,6 +12,7 @@
 #include <sideband/io/keeper.hpp>
 
 #include "linux_rights.hpp"
+#include "spawn.hpp"
 
 /// The keeper is a forked process at the far end of a socket pair. Each order is a `order_heading`,
 /// which carries any descriptors, and then a packed body. Back come raw `child_event`s.
@@ -45,6 +46,6 @@ struct keeper_setup {
 };
 
 /// What the forked process does, until it exits.
-[[noreturn]] void become_keeper(int from_owner, const keeper_setup& setup) noexcept;
+[[noreturn]] void become_keeper(int from_owner, const keeper_setup& setup, brand mark) noexcept;
 
 }  // namespace sideband::io

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cerrno>
+#include <concepts>
 #include <csignal>
 #include <cstddef>
 #include <span>
@@ -63,16 +64,17 @@ inline sigset_t signal_set(std::span<const int> numbers) noexcept {
     return set;
 }
 
-/// Blocks or unblocks one signal in this thread, while it lives.
+/// Blocks or unblocks some signals in this thread, while it lives.
 class signal_mask {
 public:
-    signal_mask(int how, int number) noexcept : set_(signal_set({&number, 1})) {
+    signal_mask(int how, std::same_as<int> auto... numbers) noexcept
+        : set_(signal_set(std::array{numbers...})) {
         ::pthread_sigmask(how, &set_, &before_);
     }
     signal_mask(signal_mask&&) = delete;
     ~signal_mask() { ::pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
 
-    /// Takes the signal back, if it was raised while blocked.
+    /// Takes one of them back, if it was raised while blocked.
     void discard_pending() const noexcept {
         const timespec no_wait{};
         ::sigtimedwait(&set_, nullptr, &no_wait);

@@ -21,6 +21,16 @@ int open_to_read(const std::string& path) {
                         [&] { return ::open(path.c_str(), O_RDONLY | O_CLOEXEC); });
 }
 
+/// As `checked_call`, for one that may pass the limit on a file's size, which raises a signal.
+template <class Call>
+int checked_growth(std::string_view attempt, Call call) {
+    const signal_mask quiet(SIG_BLOCK, SIGXFSZ);
+    const status outcome = system_call(call);
+    if (outcome.error == EFBIG) quiet.discard_pending();
+    if (outcome.failed()) throw system_failure(outcome.error, attempt);
+    return static_cast<int>(outcome.value);
+}
+
 std::shared_ptr<std::byte> map_shared(const scoped_descriptor& file, std::size_t size,
                                       int protection, const std::string& attempt) {
     void* const start = ::mmap(nullptr, size, protection, MAP_SHARED, file.get(), 0);
@@ -56,7 +66,7 @@ int linux_host::continue_file(const std::string& path, std::uint64_t size) {
 void linux_host::write_file(const std::string& path, bytes_view contents) {
     const scoped_descriptor to(create_file(path));
     while (!contents.empty()) {
-        contents = contents.subspan(checked_call("cannot write " + path, [&] {
+        contents = contents.subspan(checked_growth("cannot write " + path, [&] {
             return ::write(to.get(), contents.data(), contents.size());
         }));
     }
@@ -116,7 +126,8 @@ std::shared_ptr<std::byte> linux_host::share_file(const std::string& path, std::
         return ::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
     }));
     // A full disk must fail here, and not raise SIGBUS later.
-    checked_call(attempt, [&] { return ::fallocate(file.get(), 0, 0, static_cast<off_t>(size)); });
+    checked_growth(attempt,
+                   [&] { return ::fallocate(file.get(), 0, 0, static_cast<off_t>(size)); });
     return map_shared(file, size, PROT_READ | PROT_WRITE, attempt);
 }
 
@@ -156,7 +167,8 @@ std::vector<std::string> linux_host::private_directories(const std::string& pref
 
 void linux_host::remove(const std::string& path) noexcept {
     std::error_code ignored;
-    fs::remove_all(path, ignored);
+    // The first needs no descriptor.
+    if (!fs::remove(path, ignored)) fs::remove_all(path, ignored);
 }
 
 std::string linux_host::current_directory() {

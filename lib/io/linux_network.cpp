@@ -12,6 +12,7 @@
 #include <net/if.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -206,6 +207,19 @@ std::size_t linux_network::unacknowledged(int socket) noexcept {
     // A Unix socket writes straight into its peer's queue.
     if (family != AF_UNIX) ::ioctl(socket, SIOCOUTQ, &bytes);
     return static_cast<std::size_t>(bytes);
+}
+
+/// A peer whose window is full answers probes in place of data, but only one in half a second.
+bool linux_network::is_answering(int socket) noexcept {
+    tcp_info about{};
+    socklen_t size = sizeof about;
+    return ::getsockopt(socket, IPPROTO_TCP, TCP_INFO, &about, &size) == 0 &&
+           about.tcpi_state == TCP_ESTABLISHED && about.tcpi_retransmits == 0 &&
+           about.tcpi_probes <= 1;
+}
+
+status linux_network::open_placeholder() noexcept {
+    return system_call([] { return ::eventfd(0, EFD_CLOEXEC); });
 }
 
 address linux_network::local_address(int socket) {

@@ -14,6 +14,8 @@ public:
     void stop_sending(int socket) noexcept override;
     void stop_listening(int listener) noexcept override;
     std::size_t unacknowledged(int socket) noexcept override;
+    bool is_answering(int socket) noexcept override;
+    status open_placeholder() noexcept override;
     address local_address(int socket) override;
     std::vector<interface> interfaces() override;
 

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #include "linux_threads.hpp"
+#include "start_failure.hpp"
 
 namespace sideband::io {
 namespace {
@@ -42,7 +43,7 @@ std::unique_ptr<side_thread> linux_storage::run_aside(std::function<void()> work
     try {
         return std::make_unique<linux_side_thread>(std::move(work));
     } catch (const std::system_error& failure) {
-        throw system_failure(failure.code().value(), "cannot start a thread");
+        throw start_failure(failure.code().value(), "cannot start a thread");
     }
 }
 

@@ -112,7 +112,7 @@ status linux_host::write(file_handle to, bytes_view from) noexcept {
         if (!is_ready(to.number, POLLOUT)) return {.error = EAGAIN};
         from = from.first(std::min<std::size_t>(from.size(), PIPE_BUF));
     }
-    const signal_mask quiet(SIG_BLOCK, SIGPIPE);
+    const signal_mask quiet(SIG_BLOCK, SIGPIPE, SIGXFSZ);
     const status written =
         system_call([&] { return ::write(to.number, from.data(), from.size()); });
     // A reader that leaves half-way through raises the signal too.

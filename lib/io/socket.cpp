@@ -67,4 +67,10 @@ task<socket> listener::accept() {
     co_return accepted;
 }
 
+bool listener::turn_away() {
+    const status opened = owner_->network().accept(descriptor_.number());
+    if (!opened.failed()) descriptor(*owner_, opened).close();
+    return !opened.failed();
+}
+
 }  // namespace sideband::io

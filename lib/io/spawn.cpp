@@ -1,10 +1,12 @@
 #include "spawn.hpp"
 
 #include <filesystem>
+#include <set>
 
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <sideband/core/text.hpp>
@@ -80,9 +82,20 @@ int run_child(launch_plan& plan) {
     return 1;
 }
 
-pid_t parent_of(const std::filesystem::path& process) {
+std::vector<pid_t> list_processes() {
+    std::vector<pid_t> found;
+    std::error_code unreadable;
+    for (const auto& entry : std::filesystem::directory_iterator("/proc", unreadable)) {
+        if (const auto process = detail::parse_number<pid_t>(entry.path().filename().native()))
+            found.push_back(*process);
+    }
+    return found;
+}
+
+pid_t parent_of(pid_t process) {
     std::array<char, 256> text{};
-    const scoped_descriptor from(::open((process / "stat").c_str(), O_RDONLY | O_CLOEXEC));
+    const std::string path = "/proc/" + std::to_string(process) + "/stat";
+    const scoped_descriptor from(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
     if (::read(from.get(), text.data(), text.size() - 1) <= 0) return 0;
     // It reads "pid (name) state parent ...", and the name may hold anything.
     const std::string_view line(text.data());
@@ -121,16 +134,42 @@ void kill_descendants() {
     siginfo_t any{};
     while (::waitid(P_ALL, 0, &any, WEXITED | WNOHANG | WNOWAIT) == 0) {
         std::vector<pid_t> killed;
-        std::error_code unreadable;
-        for (const auto& entry : std::filesystem::directory_iterator("/proc", unreadable)) {
-            const auto process = detail::parse_number<pid_t>(entry.path().filename().native());
-            if (!process || parent_of(entry.path()) != ::getpid()) continue;
-            if (::getpgid(*process) == *process) ::kill(-*process, SIGKILL);
-            if (::kill(*process, SIGKILL) == 0) killed.push_back(*process);
+        for (const pid_t process : list_processes()) {
+            if (parent_of(process) != ::getpid()) continue;
+            if (::getpgid(process) == process) ::kill(-process, SIGKILL);
+            if (::kill(process, SIGKILL) == 0) killed.push_back(process);
         }
         // What is left has changed its user, and is beyond our reach.
         if (killed.empty()) return;
         for (const pid_t each : killed) ::waitpid(each, nullptr, 0);
+    }
+}
+
+brand make_brand(backend& source) noexcept {
+    std::uint64_t bits = 0;
+    source.randomize(std::as_writable_bytes(std::span(&bits, 1)));
+    // Above any limit that is meant as one, and short of "unlimited".
+    return brand{(bits >> 2U) | (std::uint64_t{1} << 62U)};
+}
+
+void wear(brand mark) noexcept {
+    rlimit64 locks{};
+    ::getrlimit64(RLIMIT_LOCKS, &locks);
+    locks.rlim_cur = static_cast<std::uint64_t>(mark);
+    ::setrlimit64(RLIMIT_LOCKS, &locks);
+}
+
+void kill_branded(brand mark) {
+    // One that has been sent the signal forks no more, so a round that finds none new is the last.
+    std::set<pid_t> killed;
+    for (bool has_found = true; std::exchange(has_found, false);) {
+        for (const pid_t process : list_processes()) {
+            rlimit64 locks{};
+            if (::prlimit64(process, RLIMIT_LOCKS, nullptr, &locks) != 0) continue;
+            if (brand{locks.rlim_cur} != mark || !killed.insert(process).second) continue;
+            ::kill(process, SIGKILL);
+            has_found = true;
+        }
     }
 }
 

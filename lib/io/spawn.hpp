@@ -1,9 +1,11 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <string>
 #include <vector>
 
+#include <sideband/io/backend.hpp>
 #include <sideband/io/host.hpp>
 #include <sideband/io/keeper.hpp>
 
@@ -24,5 +26,18 @@ child_event spawn_child(child_id id, const child_spec& spec, std::array<int, 3> 
 
 /// Kills and reaps every descendant of this process, which must be their subreaper.
 void kill_descendants();
+
+/// A number by which descendants are known once no subreaper is left to hold them. It is kept in
+/// their soft limit on file locks: the kernel ignores that, and no fork, exec or setsid changes it.
+enum class brand : std::uint64_t {};
+
+/// One that no other process has.
+brand make_brand(backend& source) noexcept;
+
+/// Gives it to this process and its descendants, unless their hard limit forbids that.
+void wear(brand mark) noexcept;
+
+/// Kills every process that has it, and does not wait for them.
+void kill_branded(brand mark);
 
 }  // namespace sideband::io

@@ -11,6 +11,7 @@
 #include <sideband/io/signals.hpp>
 #include <sideband/io/timers.hpp>
 
+#include "../io/start_failure.hpp"
 #include "agents/srun.hpp"
 #include "agents/ssh.hpp"
 
@@ -44,9 +45,10 @@ std::string describe_end(const io::child_event& end, const io::child_spec& spec)
     if (end.what == signalled)
         return fmt::format("was killed by signal {} ({})", end.value, io::signal_name(end.value));
     return fmt::format(
-        "could not start: {}: {}",
-        end.what == cannot_enter ? "cannot enter " + spec.directory : spec.command[0],
-        std::generic_category().message(end.value));
+        "could not start: {}",
+        io::start_failure(end.value, end.what == cannot_enter ? "cannot enter " + spec.directory
+                                                              : spec.command[0])
+            .what());
 }
 
 /// For what fails only if the agent or its keeper has gone, which is reported anyway.

@@ -12,6 +12,13 @@ task<T> keeping(std::shared_ptr<supervised_job> /*job*/, task<T> answer) {
     co_return co_await answer;
 }
 
+template <class T>
+task<T> telling(std::shared_ptr<supervised_job> job, name client, task<T> answer) {
+    T news = co_await answer;
+    if (client.job != runtime_job && client.job < first_tool_job) job->note_told();
+    co_return news;
+}
+
 job_id job_of(const auto& request) {
     if constexpr (requires { request.targets; }) {
         return request.targets.job;
@@ -53,6 +60,14 @@ void head::serve_job(Act act) {
     });
 }
 
+template <class Request, class Act>
+void head::serve_news(Act act) {
+    parts_.rpc->serve<Request>([this, act](name client, Request request) {
+        const job_pointer job = find(request.job);
+        return telling(job, client, act(*job, request));
+    });
+}
+
 template <class Report, class Act>
 void head::serve_report(Act act) {
     parts_.rpc->serve<Report>([this, act](name daemon, Report report) {
@@ -69,9 +84,9 @@ void head::serve_launchers() {
         return facts;
     });
     serve_job<start_job>([](supervised_job& job, start_job) { return job.start(); });
-    serve_job<wait_for_job>([](supervised_job& job, wait_for_job) { return job.wait(); });
+    serve_news<wait_for_job>([](supervised_job& job, wait_for_job) { return job.wait(); });
     serve_job<fetch_status>([](supervised_job& job, fetch_status) { return job.status(); });
-    serve_job<fetch_events>(
+    serve_news<fetch_events>(
         [](supervised_job& job, fetch_events request) { return job.events_after(request.known); });
     serve_job<terminate_job>([](supervised_job& job, terminate_job request) {
         return job.terminate(request.targets.rank);
@@ -86,6 +101,8 @@ void head::serve_launchers() {
         }
         return summaries;
     });
+    parts_.rpc->serve<fetch_overlooked_failure>(
+        [this](name /*client*/, fetch_overlooked_failure) { return overlooked_failure(); });
     parts_.rpc->serve<list_hosts>([this](name /*client*/, list_hosts request) {
         return parts_.daemons->hosts(request.needs_slots);
     });
@@ -182,6 +199,14 @@ void head::abort_children(job_id parent) {
     }
 }
 
+std::optional<job_result> head::overlooked_failure() const {
+    std::optional<job_result> first = overlooked_;
+    for (const auto& [id, each] : jobs_) {
+        if (!first && each.job) first = each.job->overlooked_failure();
+    }
+    return first;
+}
+
 /// Once nobody has a handle on a job: one that was never started can never be, and one that has
 /// finished will never be asked about.
 void head::tidy(job_id id) {
@@ -192,6 +217,7 @@ void head::tidy(job_id id) {
         if (!job->was_started()) job->abort("the job was never started");
         return;
     }
+    if (job && !overlooked_) overlooked_ = job->overlooked_failure();
     jobs_.erase(found);
     forget(id);
 }

@@ -51,6 +51,10 @@ private:
     template <class Request, class Act>
     void serve_job(Act act);
 
+    /// The same, for an answer that tells the client of the job's failure if there has been one.
+    template <class Request, class Act>
+    void serve_news(Act act);
+
     /// Serves a daemon's report by `act(daemon, report)`, unless that daemon has been given up.
     template <class Report, class Act>
     void serve_report(Act act);
@@ -62,12 +66,14 @@ private:
     task<> run(job_pointer job);
     task<> shut_down(job_id only);
     void abort_children(job_id parent);
+    [[nodiscard]] std::optional<job_result> overlooked_failure() const;
     void tidy(job_id id);
     void forget(job_id id);
 
     head_parts parts_;
     job_id last_job_ = 0;
     std::map<job_id, entry> jobs_;
+    std::optional<job_result> overlooked_;  ///< The first among the jobs that are forgotten.
     scope tasks_;
 };
 

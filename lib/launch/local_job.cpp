@@ -9,6 +9,7 @@
 #include <sideband/io/timers.hpp>
 #include <sideband/launch/session.hpp>
 
+#include "../io/start_failure.hpp"
 #include "environment.hpp"
 #include "placement.hpp"
 #include "program_of.hpp"
@@ -249,8 +250,8 @@ void local_job::on_event(const io::child_event& event) {
             rank, event.value == ENOENT ? ENOTDIR : event.value,
             fmt::format("cannot enter {}: {}", directory_of(runs), system_message(event.value)));
     case child::cannot_execute:
-        return report_unstarted(
-            rank, event.value, fmt::format("{}: {}", runs.command[0], system_message(event.value)));
+        return report_unstarted(rank, event.value,
+                                io::start_failure(event.value, runs.command[0]).what());
     case child::exited:
         return report(rank, kind::exited, event.value,
                       fmt::format("exited with status {}", event.value));

@@ -5,6 +5,12 @@
 #include <sideband/oob/activity.hpp>
 
 namespace sideband::launch {
+namespace {
+
+/// How many finished jobs a rank can still say how each rank ended, though the head no longer can.
+constexpr std::size_t remembered_jobs = 32;
+
+}  // namespace
 
 membership::membership(endpoint& self, const contact& daemon)
     : self_(&self),
@@ -101,6 +107,26 @@ task<> membership::follow(job_id job) {
         // The job is long gone or never was, or the head is, and no rank outlives that.
         station.notice_job_gone(job, failure.what());
         watched_.erase(job);
+    }
+    if (job != self_->id().job) tasks_.spawn(retire(job));
+}
+
+/// A job that the head still knows is kept, or naming it would bring its departures a second time.
+/// Two are looked at for each that comes, so that those which were kept do not stay for ever.
+task<> membership::retire(job_id job) {
+    oob::station& station = self_->station();
+    retired_.push_back(job);
+    for (int looks = 0; looks < 2 && retired_.size() > remembered_jobs; ++looks) {
+        const job_id oldest = retired_.front();
+        retired_.pop_front();
+        const oob::lease claim = rpc_.make_lease(head_name);
+        const auto found = co_await as_result(rpc_.call(head_name, find_job{claim.id(), oldest}));
+        if (found.code() == errc::not_found && station.roster().living_in(oldest).empty()) {
+            watched_.erase(oldest);
+            station.forget_job(oldest);
+        } else {
+            retired_.push_back(oldest);
+        }
     }
 }
 

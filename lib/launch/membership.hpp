@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <unordered_set>
 
@@ -47,6 +48,7 @@ private:
     }
     void watch_departures(job_id job) override;
     task<> follow(job_id job);
+    task<> retire(job_id job);
     task<> await_silence(std::unique_ptr<io::background_loop> vigil);
 
     endpoint* self_;
@@ -55,6 +57,7 @@ private:
     oob::rpc rpc_;
     std::optional<name> parent_;
     std::unordered_set<job_id> watched_;
+    std::deque<job_id> retired_;  ///< Other jobs whose ranks have all gone, oldest first.
     scope tasks_;
 };
 

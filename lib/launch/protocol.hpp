@@ -96,6 +96,11 @@ struct list_jobs {
     using reply = std::vector<job_summary>;
 };
 
+struct fetch_overlooked_failure {
+    static constexpr std::string_view command = "job.overlooked";
+    using reply = std::optional<job_result>;
+};
+
 struct list_hosts {
     static constexpr std::string_view command = "head.hosts";
     using reply = std::vector<host_status>;

@@ -98,9 +98,19 @@ void supervised_job::abort(std::string message, int status, std::optional<int> b
     // A failure that has yet to be judged came first. Ranks that die from here on are not to blame.
     if (const auto culprit = ledger_.culprit(false); culprit && !verdict_)
         verdict_ = ledger_.blame(*culprit);
-    if (!verdict_ && !is_over())
+    if (!verdict_ && !is_over()) {
         verdict_ = {.status = status, .message = std::move(message), .culprit = blamed};
+        is_answered_for_ = !blamed;
+    }
     end_all(SIGTERM);
+}
+
+std::optional<job_result> supervised_job::overlooked_failure() const {
+    if (!parent_ || !verdict_ || verdict_->succeeded() || is_answered_for_) return std::nullopt;
+    return job_result{.status = verdict_->status,
+                      .message = fmt::format("job {} failed, and {}, which created it, did not "
+                                             "wait for it: {}",
+                                             id_, *parent_, verdict_->message)};
 }
 
 void supervised_job::count_dependants(int more) noexcept {
@@ -117,7 +127,10 @@ task<> supervised_job::start() {
     parts_.daemons->tell(id_, start_ranks{id_, image_, parts_.daemons->shares_machine(id_)});
     changed_.notify_all();
     while (!ledger_.has_launched()) co_await changed_.wait();
-    if (const auto failure = ledger_.start_failure()) throw error(*failure);
+    if (const auto failure = ledger_.start_failure()) {
+        note_told();
+        throw error(*failure);
+    }
 }
 
 task<> supervised_job::terminate(int rank) {

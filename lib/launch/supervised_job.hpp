@@ -55,6 +55,12 @@ public:
     void abort(std::string message, int status = 128 + SIGTERM,
                std::optional<int> blamed = std::nullopt);
 
+    /// A rank has been given its result or its events so far, and so answers for any failure.
+    void note_told() noexcept { is_answered_for_ = is_answered_for_ || has_failed(); }
+
+    /// As `launcher::overlooked_failure` describes it.
+    [[nodiscard]] std::optional<job_result> overlooked_failure() const;
+
     /// While it has dependants, such as jobs that it spawned through MPI, its result stays open.
     void count_dependants(int more) noexcept;
     [[nodiscard]] bool is_over() const noexcept { return ledger_.has_ended() && dependants_ == 0; }
@@ -79,6 +85,7 @@ private:
     task<> survey(rank_status& row);
     void end_all(int signal);
     task<> tell_followers();
+    [[nodiscard]] bool has_failed() const noexcept { return verdict_ || ledger_.has_failure(); }
     [[nodiscard]] bool is_cleared() const noexcept { return uncleared_.empty(); }
     [[nodiscard]] time_point now() const noexcept { return parts_.rpc->carrier().loop().now(); }
 
@@ -99,6 +106,7 @@ private:
     int dependants_ = 0;
     bool is_ending_ = false;
     bool is_finished_ = false;
+    bool is_answered_for_ = false;  ///< Its failure was asked for, or is known to a rank.
     condition changed_;
     scope tasks_;
 };

@@ -7,6 +7,7 @@
 
 #include <sideband/io/timers.hpp>
 
+#include "../oob/switchboard.hpp"
 #include "pieces.hpp"
 
 namespace sideband::launch {
@@ -14,6 +15,9 @@ namespace {
 
 /// The longest that a report waits here for company.
 constexpr duration longest_wait_for_company = std::chrono::milliseconds(5);
+
+/// A kernel takes a while to find that it is not answered, and that time counts as silence too.
+constexpr int beats_to_miss_an_answer = 3;
 
 /// A silent head is the end. Any other parent's place may be taken, once its own parent notices.
 constexpr int beats_of_patience(name parent) noexcept {
@@ -90,10 +94,19 @@ task<> uplink::attach() {
 task<> uplink::watch_parent() {
     while (silent_beats_++ < beats_of_patience(parent_)) {
         co_await sleep_for(below_.rules().beat());
+        if (is_head_standing_still())
+            silent_beats_ = std::min(silent_beats_, beats_to_miss_an_answer);
         send_in_pieces(below_.links(), parent_, ascent{});
         if (is_silence_expected_) silent_beats_ = 0;
     }
     end(error(errc::timed_out, "this host has been cut off from the launcher"));
+}
+
+/// A head that is stopped or blocked gives up on nobody, and its kernel still takes our heartbeats.
+/// Any other parent that does that is replaced.
+bool uplink::is_head_standing_still() {
+    return parent_ == head_name &&
+           oob::switchboard::of(below_.links().carrier()).is_host_answering(parent_);
 }
 
 void uplink::on_descent(name from, descent arrived) {

@@ -38,6 +38,7 @@ private:
     task<> attach();
     task<> pass_up();
     task<> watch_parent();
+    bool is_head_standing_still();
     void end(result<> how);
     [[nodiscard]] io::loop& loop() const noexcept { return local_->carrier().loop(); }
 

@@ -55,6 +55,8 @@ public:
         return socket_.unacknowledged();
     }
 
+    [[nodiscard]] bool is_answering() const noexcept { return socket_.is_answering(); }
+
     /// Whether nothing more will be written unless the outbox gets more.
     [[nodiscard]] bool is_drained() const noexcept {
         return broken_ || !ends_.out->stream().has_output();

@@ -55,6 +55,7 @@ public:
     }
 
     [[nodiscard]] bool is_connected() const noexcept { return link_ != nullptr; }
+    [[nodiscard]] bool is_answering() const noexcept { return link_ && link_->is_answering(); }
     [[nodiscard]] bool has_session() const noexcept { return generation_ != 0; }
 
     void transmit() noexcept override;

@@ -21,8 +21,16 @@ void roster::depart(name peer, const error& cause, bool said_goodbye) {
     if (!losses_.emplace(peer, loss{cause, said_goodbye}).second) return;
     strangers_.erase(peer);
     if (is_sibling(peer)) ++siblings_gone_;
-    if (peer.job != runtime_job) departures_.push_back(peer);
+    if (peer.job != runtime_job) {
+        departures_.push_back(peer);
+        readers_.for_each([&](backlog& each) { each.names.push_back(peer); });
+    }
     changed_.notify_all();
+}
+
+void roster::report_to(backlog& unread) {
+    unread.names.assign(departures_.begin(), departures_.end());
+    readers_.push_back(unread);
 }
 
 std::vector<name> roster::living_in(job_id job) const {

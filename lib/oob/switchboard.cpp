@@ -231,6 +231,11 @@ std::vector<name> switchboard::correspondents() const {
     return found;
 }
 
+bool switchboard::is_host_answering(name peer) const noexcept {
+    const remote_peer* known = find(peer);
+    return known != nullptr && known->is_answering();
+}
+
 std::size_t switchboard::connections() const noexcept {
     return static_cast<std::size_t>(
         std::ranges::count_if(peers_, [](auto& each) { return each.second->is_connected(); }));

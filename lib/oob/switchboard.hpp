@@ -29,6 +29,7 @@ public:
     ~switchboard() override;
 
     void notice_departure(name who, std::string_view how) override;
+    void forget_job(job_id job) override;
     [[nodiscard]] const sideband::contact& contact() const noexcept override {
         return self_.contact;
     }
@@ -39,6 +40,9 @@ public:
     task<> flush() override;
     task<> close() override;
     [[nodiscard]] std::size_t connections() const noexcept override;
+
+    /// Whether there is a connection to `peer` that its kernel still answers on.
+    [[nodiscard]] bool is_host_answering(name peer) const noexcept;
 
     // For images of the process.
 

@@ -79,6 +79,13 @@ void switchboard::report_undelivered(name peer, std::size_t bytes, const error& 
     undelivered_.push_back({peer, text, closing_});
 }
 
+void switchboard::forget_job(job_id job) {
+    std::erase_if(undelivered_, [&](const undelivered& each) {
+        return each.peer.job == job && !each.while_closing && roster().was_told_of(each.peer);
+    });
+    station::forget_job(job);
+}
+
 /// Each loss is reported once, and not at all if the caller has carried on knowing of it.
 void switchboard::throw_undelivered(std::error_code code) {
     std::string text;

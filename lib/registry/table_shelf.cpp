@@ -34,7 +34,12 @@ shelved_table table_shelf::shelve(table_reference whole, std::size_t readers) {
             host.remove(done->path);
             delete done;
         });
-    host.write_file(shelved->path, whole.bytes);
+    try {
+        host.write_file(shelved->path, whole.bytes);
+    } catch (const error&) {
+        // With no room or no descriptor for the file, each reader gets a copy after all.
+        return std::make_shared<const table_reference>(std::move(whole));
+    }
     return shelved;
 }
 

@@ -3,7 +3,7 @@
 import subprocess
 import unittest
 
-from harness import SCENARIO, SLEEPER, Case, Outcome, are_gone
+from harness import SCENARIO, SIDEBAND, SLEEPER, Case, Outcome, are_gone
 
 STREAMS = "stream_refusals pull_and_push publish flush buffer pacing"
 LAUNCHER = "events results refusals control handles " + STREAMS
@@ -61,6 +61,24 @@ class ChildJobs(Case):
     def test_the_timeout_covers_such_a_job(self) -> None:
         outcome = self.launch("--timeout=1", "-x", "CHILD=sleep 600", SCENARIO, "abandons_child")
         self.assert_fails(outcome, 124, "timed out after 1s")
+
+    def test_a_failure_that_nobody_waited_for_is_the_commands(self) -> None:
+        early = '"$0" abandons_child; while "$1" ps | grep -Eq "^ *[0-9]+[.]2 "; do :; done'
+        late = "while kill -0 $(cat parent) 2>&-; do sleep 0.01; done; exit 5"
+        for parent, child in (early, "exit 5"), (
+            'echo $$ > parent; exec "$0" abandons_child',
+            late,
+        ):
+            outcome = self.launch("-x", f"CHILD={child}", "sh", "-c", parent, SCENARIO, SIDEBAND)
+            self.assert_fails(outcome, 5, "job 2 failed, and 1.0, .* rank 0 .* status 5")
+
+    def test_a_rank_forgets_the_jobs_that_it_has_created(self) -> None:
+        self.assert_lines(self.launch(SCENARIO, "many_children"))
+
+    def test_a_push_ends_with_the_process_that_made_it(self) -> None:
+        for last_words in "", "hello":
+            job = self.start("-x", f"WORDS={last_words}", SCENARIO, "abandons_push")
+            self.assert_lines(job.finish(), f"{last_words}.")
 
     def test_a_failed_job_takes_its_children_with_it(self) -> None:
         parent = ["sh", "-c", '"$0" abandons_child; read go; exit 3']

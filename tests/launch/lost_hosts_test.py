@@ -80,11 +80,30 @@ class Silence(Chain):
 
     def test_the_side_that_is_cut_off_kills_its_ranks(self) -> None:
         job, ranks = self.sleepers()
+        # So that nobody adopts those below the silent host.
         self.silence(job.pid)
-        wait_until(lambda: are_gone(ranks), 10)
+        self.silence(self.daemon("a"))
+        wait_until(lambda: are_gone(ranks[1:]), 10)
         job.send_signal(signal.SIGCONT)
         self.assert_fails(job.finish(), 137, "was lost")
         self.assert_all_clear()
+
+    def test_a_launcher_that_is_stopped_is_not_dead(self) -> None:
+        # One host has nothing to say, and the other more than the launcher's kernel will take.
+        script = (
+            "echo $$ >&2; until test -e go; do sleep 0.05; done; test $STAND_IN = a || seq 99999"
+        )
+        self.placing = "-H", "a,b:12", "--heartbeat-timeout", "1500ms"
+        job = self.start(*shell(script + "; until test -e stop; do sleep 0.05; done"))
+        ranks = job.err.pids(13)
+        self.silence(job.pid)
+        self.write("go", "")
+        with self.assertRaises(AssertionError):
+            wait_until(lambda: any(are_gone([pid]) for pid in ranks), 4)
+        job.send_signal(signal.SIGCONT)
+        self.write("stop", "")
+        outcome = job.finish()
+        self.assertEqual((outcome.status, outcome.out.count("\n")), (0, 12 * 99999), outcome.err)
 
     def test_neither_ctrl_z_nor_a_rank_that_never_awaits_is_death(self) -> None:
         job, ranks = self.sleepers()

@@ -63,6 +63,16 @@ class Orphans(Case):
                 self.assert_fails(job.finish(), 137, "rank 0 .* process keeper")
                 self.assert_nothing_left()
 
+    def test_both_helpers_are_killed_together(self) -> None:
+        bystander = self.start(*SLEEPER).out.pids(1)
+        job = self.start_family()
+        for number in signal.SIGSTOP, signal.SIGKILL:
+            for victim in self.keeper, self.guard:
+                os.kill(victim, number)
+        self.assert_all_go()
+        self.assert_fails(job.finish(), 137, "rank 0 .* process keeper")
+        self.assertFalse(are_gone(bystander))
+
     def test_the_launcher_and_the_keeper_are_killed_together(self) -> None:
         job = self.start_family()
         os.kill(self.keeper, signal.SIGSTOP)

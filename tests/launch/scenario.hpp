@@ -34,6 +34,8 @@ void expect_error(const sb::result<T>& outcome, Code code, std::string_view word
         throw std::logic_error(fmt::format("line {}: not the error expected: {}", line, message));
 }
 
+std::size_t heap_bytes();
+
 /// Runs one that needs only a launcher, whichever process that belongs to.
 sb::task<> use_launcher(sb::launcher& launcher, std::string_view name);
 

@@ -197,12 +197,6 @@ sb::task<> run_short_jobs(sb::launcher& launcher, int count) {
     co_await launcher.jobs();
 }
 
-std::size_t heap_bytes() {
-    return __sanitizer_get_current_allocated_bytes != nullptr
-               ? __sanitizer_get_current_allocated_bytes()
-               : ::mallinfo2().uordblks;
-}
-
 auto open_descriptors() {
     return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
 }
@@ -218,6 +212,12 @@ sb::task<> many_jobs(sb::launcher& launcher) {
 }
 
 }  // namespace
+
+std::size_t heap_bytes() {
+    return __sanitizer_get_current_allocated_bytes != nullptr
+               ? __sanitizer_get_current_allocated_bytes()
+               : ::mallinfo2().uordblks;
+}
 
 sb::task<> use_launcher(sb::launcher& launcher, std::string_view name) {
     launcher_catalogue scenarios{{"events", events},

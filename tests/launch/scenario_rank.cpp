@@ -2,6 +2,7 @@
 //         scenario head|rank|tool NAME    one of scenario_launcher.cpp, from that kind of process
 //         scenario rpc NAME               one of scenario_rpc.cpp
 
+#include <array>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -212,6 +213,50 @@ sb::task<> abandons_child(sb::node& self) {
     co_await self.launcher().launch(sb::program("sh", "-c", "eval \"$CHILD\""));
 }
 
+/// Leaves while a child reads what it pushes, which is $WORDS so far.
+sb::task<> abandons_push(sb::node& self) {
+    sb::job_spec spec(sb::program("sh", "-c", "echo \"$(cat).\""));
+    spec.input_rank = 0;
+    const sb::job child = co_await self.launcher().launch(spec);
+    const std::string_view words = std::getenv("WORDS");  // NOLINT(concurrency-mt-unsafe)
+    std::array<int, 2> ends{};
+    expect(::pipe(ends.data()) == 0);
+    expect(::write(ends[1], words.data(), words.size()) == std::ssize(words));
+    const sb::iof::route pushed = co_await self.iof().push(ends[0], child.all());
+    while (pushed.bytes_moved() != words.size()) co_await sb::sleep_for(1ms);
+}
+
+sb::task<> run_children(sb::node& self, sb::departure_stream& gone, int count) {
+    for (int i = 0; i < count; ++i) {
+        const sb::job child = co_await self.launcher().launch(sb::program("true"));
+        const sb::name next = co_await gone.next();
+        expect(next == child.rank(0));
+        co_await child.wait();
+    }
+}
+
+/// No stream misses a departure or repeats one, though the rank forgets it.
+sb::task<> many_children(sb::node& self) {
+    sb::departure_stream gone = self.departures();
+    std::optional slow = self.departures();
+    const sb::job kept = co_await self.launcher().launch(sb::program("true"));
+    co_await gone.next();
+    co_await run_children(self, gone, 100);
+    for (sb::job_id job = kept.id(); job <= kept.id() + 100; ++job) {
+        const sb::name next = co_await slow->next();
+        expect(next.job == job);
+    }
+    slow.reset();
+    expect_loss(co_await sb::as_result(self.recv(kept.rank(0), never_sent)), kept.rank(0));
+
+    const std::size_t bytes = heap_bytes();
+    co_await run_children(self, gone, 400);
+    expect(heap_bytes() < bytes + (std::size_t{400} * 32));
+    const sb::name forgotten{kept.id() + 1, 0};
+    expect_error(co_await sb::as_result(self.recv(forgotten, never_sent)), sb::errc::peer_lost,
+                 "has finished");
+}
+
 sb::task<> alone(sb::node& self) {
     expect(self.rank() == 0 && self.size() == 1 && !self.parent());
     co_await self.launcher().jobs();
@@ -233,6 +278,8 @@ sb::task<> as_rank(sb::node& self, std::string_view name) {
         {"outlive_host", outlive_host},
         {"family", family},
         {"abandons_child", abandons_child},
+        {"abandons_push", abandons_push},
+        {"many_children", many_children},
         {"alone", alone}};
     return scenarios.at(name)(self);
 }

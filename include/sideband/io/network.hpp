@@ -55,6 +55,13 @@ public:
     /// Bytes sent that closing the socket now might destroy.
     virtual std::size_t unacknowledged(int socket) noexcept = 0;
 
+    /// Whether the peer's kernel is known to be answering, as it does for a process that stands
+    /// still. It tells only while something is being sent.
+    virtual bool is_answering(int /*socket*/) noexcept { return false; }
+
+    /// A descriptor that only takes up a place, where places can run out.
+    virtual status open_placeholder() noexcept { return {.error = ENOTSUP}; }
+
     virtual address local_address(int socket) = 0;
 
     /// Every address of every interface that is up.

@@ -55,6 +55,8 @@ public:
         return network_->unacknowledged(number());
     }
 
+    [[nodiscard]] bool is_answering() const noexcept { return network_->is_answering(number()); }
+
 private:
     network* network_ = nullptr;
     descriptor descriptor_;
@@ -75,6 +77,10 @@ public:
 
     /// Fails with the system's error, such as running out of descriptors, and can be tried again.
     task<socket> accept();
+
+    /// Hangs up on a caller that is waiting, which takes a descriptor for a moment. False if there
+    /// was none.
+    bool turn_away();
 
 private:
     backend* owner_;

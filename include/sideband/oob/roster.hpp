@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <deque>
 #include <optional>
 #include <span>
 #include <unordered_map>
@@ -9,12 +10,18 @@
 
 #include <sideband/core/condition.hpp>
 #include <sideband/core/error.hpp>
+#include <sideband/core/list.hpp>
 
 namespace sideband::oob {
 
 /// Who could still send to us, and who has gone.
 class roster {
 public:
+    /// The departures that one reader has yet to take: in order, without the runtime's processes.
+    struct backlog : detail::hook<backlog> {
+        std::deque<name> names;
+    };
+
     /// `job_size` is 0 if it is not known.
     roster(name self, int job_size) noexcept : self_(self), job_size_(job_size) {}
 
@@ -56,8 +63,9 @@ public:
         return plainly_alive ? std::nullopt : examine(from);
     }
 
-    /// In order, without the runtime's own processes.
-    [[nodiscard]] std::span<const name> departures() const noexcept { return departures_; }
+    /// Puts in `unread` the departures that are not forgotten, and each later one while it lives.
+    void report_to(backlog& unread);
+
     condition& changed() noexcept { return changed_; }
 
     /// Notes that the application is being given one of those. False if it had been before the
@@ -94,6 +102,7 @@ private:
     std::unordered_set<name> strangers_;  ///< Living peers that are not of our job.
     std::unordered_map<name, loss> losses_;
     std::vector<name> departures_;
+    detail::list<backlog, backlog> readers_;
     std::unordered_map<int, bool> given_out_;  ///< By rank: whether in an earlier run.
     std::optional<name> last_told_;
     condition changed_;

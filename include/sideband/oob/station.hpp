@@ -69,6 +69,13 @@ public:
         last_watched_ = runtime_job;
     }
 
+    /// Lets go of what is known of a job that has gone. It is asked about anew if it is named
+    /// again.
+    virtual void forget_job(job_id job) {
+        roster_.forget(job);
+        last_watched_ = runtime_job;
+    }
+
     /// Calls `visit(peer, message)` for each send that has not ended.
     virtual void for_each_send(const std::function<void(name, const outgoing&)>& visit) const = 0;
 

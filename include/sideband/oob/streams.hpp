@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <memory>
 
 #include <sideband/core/task.hpp>
@@ -27,17 +26,23 @@ private:
     std::unique_ptr<oob::subscription> stream_;
 };
 
-/// The peers that leave or die, from the first, each once its last message can be received.
+/// The peers that leave or die, from the first that is still remembered, each once its last message
+/// can be received.
 class departure_stream {
 public:
-    explicit departure_stream(oob::station& at) : at_(&at) { at.watch_departures(any_job); }
+    explicit departure_stream(oob::station& at)
+        : at_(&at), unread_(std::make_unique<oob::roster::backlog>()) {
+        at.roster().report_to(*unread_);
+        at.watch_departures(any_job);
+    }
 
     /// Fails with `peer_lost` once it has given every peer that there was.
     task<name> next() {
         oob::roster& peers = at_->roster();
         for (;;) {
-            while (given_ < peers.departures().size()) {
-                const name gone = peers.departures()[given_++];
+            while (!unread_->names.empty()) {
+                const name gone = unread_->names.front();
+                unread_->names.pop_front();
                 peers.loss_of(gone);
                 if (peers.give_out(gone)) co_return gone;
             }
@@ -50,7 +55,7 @@ public:
 
 private:
     oob::station* at_;
-    std::size_t given_ = 0;
+    std::unique_ptr<oob::roster::backlog> unread_;
 };
 
 }  // namespace sideband
