@@ -8,11 +8,27 @@
 #include <sched.h>
 #include <sys/signalfd.h>
 
+#include <sideband/core/text.hpp>
+
 #include "keeper_client.hpp"
+#include "keeper_pool.hpp"
 #include "linux_calls.hpp"
 #include "linux_host.hpp"
 
 namespace sideband::io {
+namespace {
+
+/// One daemon can give orders to about this many.
+constexpr int most_keepers = 4;
+
+/// A fork copies the page tables, and makes each page fault when it is next written.
+bool is_cheap_to_fork(host& self) {
+    constexpr std::size_t most_pages = 32'768;
+    const buffer sizes = self.read_file("/proc/self/statm", 256);
+    return detail::parse_number<std::size_t>(detail::split(sizes.text(), ' ').at(1)) < most_pages;
+}
+
+}  // namespace
 
 std::string linux_host::host_name() {
     std::array<char, HOST_NAME_MAX + 1> text{};
@@ -128,8 +144,15 @@ std::function<bool()> linux_host::watch_for_continue() {
 
 std::unique_ptr<keeper> linux_host::start_keeper(loop& on, custody over,
                                                  const std::string& scratch_directory) {
-    return make_keeper_client(
-        on, {.over = over, .scratch_directory = scratch_directory, .open_files = original_limit_});
+    const auto add = [=, this, &on] {
+        return make_keeper_client(
+            on,
+            {.over = over, .scratch_directory = scratch_directory, .open_files = original_limit_});
+    };
+    return make_keeper_pool(on, add, [this](std::size_t keepers) {
+        return std::cmp_less(keepers, std::min(cpu_count(), most_keepers)) &&
+               is_cheap_to_fork(*this);
+    });
 }
 
 }  // namespace sideband::io

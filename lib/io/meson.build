@@ -7,6 +7,7 @@ library_sources += files(
   'file.cpp',
   'halted_threads.cpp',
   'keeper_client.cpp',
+  'keeper_pool.cpp',
   'keeper_process.cpp',
   'linux_backend.cpp',
   'linux_children.cpp',

@@ -5,7 +5,17 @@ import signal
 import unittest
 from pathlib import Path
 
-from harness import SLEEPER, Case, Process, are_gone, parent_of, shell, wait_until
+from harness import (
+    SLEEPER,
+    Case,
+    Process,
+    are_gone,
+    parent_of,
+    process_field,
+    shell,
+    state_of,
+    wait_until,
+)
 
 PROMISED_SECONDS = 2
 
@@ -83,11 +93,25 @@ class Orphans(Case):
 
     def test_the_launcher_is_killed_during_start_up(self) -> None:
         job = self.start("-n", "300", *SLEEPER)
-        keeper = parent_of(job.out.pids(1)[0])
+        job.out.pids(1)
+        job.send_signal(signal.SIGSTOP)
+        wait_until(lambda: state_of(job.pid) == "T")
+        processes = [int(path.name) for path in Path("/proc").glob("[0-9]*")]
+        guards = [each for each in processes if process_field(each, "PPid") == str(job.pid)]
         job.kill()
-        # It leaves only when it has no descendant.
-        wait_until(lambda: are_gone([keeper]), PROMISED_SECONDS)
+        # Each leaves only when it has no descendant.
+        wait_until(lambda: are_gone(guards), PROMISED_SECONDS)
         self.assertTrue(are_gone([int(line) for line in job.finish().lines]))
+
+    def test_one_of_the_keepers_of_a_large_job_is_killed(self) -> None:
+        job = self.start("-n", "100", *SLEEPER)
+        ranks = job.out.pids(100)
+        keepers = sorted({parent_of(each) for each in ranks})
+        self.assertEqual(len(keepers), min(len(os.sched_getaffinity(0)), 4))
+        self.everyone = [*ranks, *keepers, *map(parent_of, keepers)]
+        os.kill(keepers[-1], signal.SIGKILL)
+        self.assertIn("process keeper", job.finish().err)
+        self.assert_nothing_left()
 
     def test_a_job_that_succeeds_leaves_nothing_either(self) -> None:
         self.assert_lines(self.start_family(1).finish())
