@@ -50,7 +50,7 @@ lean_link_args = []
 if (get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
     and compiler.links('int main() { throw 0; }', args: '-static-libstdc++', name: 'static libstdc++'))
   lean_compile_args = ['-DFMT_HEADER_ONLY']
-  lean_link_args = ['-static-libstdc++', '-static-libgcc']
+  lean_link_args = ['-static-libstdc++', '-static-libgcc', '-Wl,--gc-sections']
 endif
 
 subdir('lib')
