@@ -18,7 +18,8 @@ namespace sideband::oob {
 /// It is XSalsa20-Poly1305, the fastest that libsodium 1.0.18 has for every processor.
 class cipher {
 public:
-    static constexpr std::size_t longest_text = std::size_t{32} << 10U;
+    /// libsodium takes the first 32 bytes apart, and the rest fastest in blocks of 512.
+    static constexpr std::size_t longest_text = 32 + (63 * 512);
     static constexpr std::size_t length_size = 4;
     static constexpr std::size_t overhead = length_size + 16;
 

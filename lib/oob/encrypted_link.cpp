@@ -3,6 +3,13 @@
 #include <algorithm>
 
 namespace sideband::oob {
+namespace {
+
+/// TCP passes it down as two packets of just under 64 KiB, with no scrap for a third.
+constexpr std::size_t longest_write = 4 * (cipher::longest_text + cipher::overhead);
+static_assert(longest_write <= scratch_space::size);
+
+}  // namespace
 
 /// A record is of no use until the last of it has arrived.
 std::size_t encrypted_link::unacknowledged() const noexcept {
@@ -17,7 +24,7 @@ std::size_t encrypted_link::unacknowledged() const noexcept {
 io::status encrypted_link::send(std::span<const bytes_view> from) noexcept {
     bytes_view records = unsent_;
     if (records.empty()) {
-        const writable_bytes scratch = ends_.scratch->bytes();
+        const writable_bytes scratch = ends_.scratch->bytes().first(longest_write);
         std::size_t used = 0;
         for (bytes_view text : from) {
             while (!text.empty() && used + cipher::overhead < scratch.size()) {
