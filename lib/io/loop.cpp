@@ -87,7 +87,8 @@ time_point io::loop::step() {
 void io::loop::look() {
     turn_began_ = now();
     watches_.try_hot(turn_began_, is_crowded_ ? duration::zero() : *settings_.spin);
-    watches_.try_armed(time_point::min());
+    // Reading from a crowd must not use up the time slice of the task that receives from it.
+    if (watches_.try_armed(time_point::min())) turn_began_ = now();
     poll_memory();
     timers_.expire_until(turn_began_);
 }

@@ -105,18 +105,19 @@ public:
         }
     }
 
-    /// Tries the armed watches that the backend reports, waiting until `deadline` for one.
-    void try_armed(time_point deadline) {
+    /// Tries the armed watches that the backend reports, waiting until `deadline` for one. Says
+    /// whether there were any.
+    bool try_armed(time_point deadline) {
         if (deadline != time_point::min()) {
             while (watch* next = hot_.front()) arm(*next);
         }
         std::array<backend::token, 128> ready;
-        std::size_t count = 0;
-        do {
-            count = backend_->wait(deadline, ready);
+        for (bool any = false;; deadline = time_point::min()) {
+            const std::size_t count = backend_->wait(deadline, ready);
             for (const backend::token id : std::span(ready).first(count)) dispatch(id);
-            deadline = time_point::min();
-        } while (count == ready.size());
+            any = any || count != 0;
+            if (count != ready.size()) return any;
+        }
     }
 
 private:
