@@ -114,7 +114,10 @@ void mailbox::unsubscribe(subscription& stream) noexcept {
 
 void mailbox::withdraw(receive& wanted) noexcept {
     wanted.cancel_wanted = true;
-    if (wanted.target.position() == 0) cancel(wanted);
+    // It goes on as well if its message, which is on its way, would have nowhere else to go.
+    if (wanted.target.position() == 0 &&
+        (wanted.filling == nullptr || find_memory(*wanted.filling)))
+        cancel(wanted);
 }
 
 void mailbox::cancel(receive& wanted) noexcept {
@@ -145,11 +148,14 @@ void mailbox::for_each_waiting(desk& at, const std::function<void(receive&)>& vi
 
 std::size_t mailbox::withdraw_all(channel on, const pattern& within) noexcept {
     std::size_t count = 0;
-    for_each_waiting(desk_of(on), [&](receive& each) {
-        if (!within.covers(each.key)) return;
-        cancel(each);
-        ++count;
-    });
+    const auto withdraw_if_within = [&](receive& each) {
+        if (!within.covers(each.key) || each.on != on) return;
+        withdraw(each);
+        if (each.ended()) ++count;
+    };
+    // In this order, or a message that is taken back could go to another of them.
+    for_each_waiting(desk_of(on), withdraw_if_within);
+    filling_.for_each([&](transfer& each) { withdraw_if_within(*each.taken_by); });
     return count;
 }
 

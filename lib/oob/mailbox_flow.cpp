@@ -20,6 +20,15 @@ void mailbox::accept(transfer& offered) {
                                    std::exchange(offered.offer, 0));
 }
 
+/// A paused sender waits for its topic to drain. Letting it in as each message left would keep the
+/// topic crowded, and so make every message a round trip.
+void mailbox::consider(transfer& offered) {
+    const std::size_t cost = cost_of(offered.size);
+    const bool has_room =
+        !offered.from->paused.contains(offered.subject) && budget_.admits(offered.subject, cost);
+    if ((has_room || budget_.may_overdraw(cost)) && find_memory(offered)) take_in(offered);
+}
+
 void mailbox::pause_if_crowded(sender& from, topic subject) {
     if (!budget_.is_crowded(subject) || !from.paused.insert(subject).second) return;
     from.replies->control(frame_kind::pause, subject);
@@ -32,9 +41,6 @@ void mailbox::relieve(std::size_t freed) {
     if (freed_since_relief_ < budget_.limit() / 64 && budget_.held() != 0) return;
     freed_since_relief_ = 0;
 
-    offers_.for_each([&](transfer& offered) {
-        if (budget_.admits(offered.subject, cost_of(offered.size))) take_in(offered);
-    });
     throttled_.for_each([&](sender& each) {
         std::erase_if(each.paused, [&](topic subject) {
             const bool resumes = budget_.is_roomy(subject);
@@ -44,6 +50,7 @@ void mailbox::relieve(std::size_t freed) {
         replenish(each);
         if (each.paused.empty() && !budget::is_low(each.account)) each.unlink();
     });
+    offers_.for_each([&](transfer& offered) { consider(offered); });
 }
 
 void mailbox::overdrawn() {

@@ -43,17 +43,26 @@ void mailbox::on_begin(sender& from, transfer& begun, topic subject, std::size_t
     begun.record->incomplete = &begun;
     place(*begun.record);
     if (begun.taken_by != nullptr) return;
-    if (!begun.is_offer() || budget_.admits(subject, cost_of(size))) {
-        take_in(begun);
-    } else {
+    if (begun.is_offer()) {
         offers_.push_back(begun);
+        return consider(begun);
+    }
+    if (!find_memory(begun)) throw too_large(begun);
+    take_in(begun);
+}
+
+bool mailbox::find_memory(transfer& part) noexcept {
+    try {
+        if (part.record->contents.size() != part.size)
+            buffers_.provide(part.record->contents, part.size);
+        return true;
+    } catch (const std::bad_alloc&) {
+        return false;
     }
 }
 
-/// Finds memory for a message that no receive has taken, and lets its bytes come.
+/// Lets the bytes of a message come that no receive has taken, and that has been found memory.
 void mailbox::take_in(transfer& part) {
-    if (part.record->contents.size() != part.size)
-        buffers_.provide(part.record->contents, part.size);
     hold(*part.record, part.size, *part.from);
     if (part.is_offer()) accept(part);
 }
@@ -64,10 +73,9 @@ arrival* mailbox::find_whole(channel on, const pattern& wanted) {
         lookaheads_.for_each([](lookahead& each) { each.settle(); });
     auto* const found = static_cast<arrival*>(arrivals.oldest_for(wanted));
     if (found == nullptr || found->incomplete == nullptr) return found;
-    try {
-        if (found->incomplete->is_offer()) take_in(*found->incomplete);
-    } catch (const std::bad_alloc&) {
-        throw too_large(*found->incomplete);
+    if (transfer& part = *found->incomplete; part.is_offer()) {
+        if (!find_memory(part)) throw too_large(part);
+        take_in(part);
     }
     return nullptr;
 }
@@ -88,27 +96,28 @@ bool mailbox::attach(transfer& part, receive& wanted) {
         wanted.target.fill_from(contents.bytes().first(part.filled));
         buffers_.reclaim(contents);
         contents = buffer();
-    } else if (contents.size() != part.size) {
-        try {
-            buffers_.provide(contents, part.size);
-        } catch (const std::bad_alloc&) {
-            fail(wanted, too_large(part));
-            return false;
-        }
+    } else if (!find_memory(part)) {
+        fail(wanted, too_large(part));
+        return false;
     }
-    ++filling_;
     if (part.from->resting != nullptr) part.from->resting->read_on();
     part.taken_by = &wanted;
     wanted.filling = &part;
     wanted.box = this;
     if (wanted.through != nullptr) wanted.through->filling.push_back(wanted);
     if (part.is_offer()) accept(part);
+    filling_.push_back(part);
     release(*part.record, part.size);
     return true;
 }
 
-/// Takes a message back from its receive, with what has arrived of it, for the next to find.
+/// Takes a message back from its receive, with what has arrived of it, for the next to find. If
+/// there is no memory for that, `on_complete` ends the stream, so that it has no gap.
 void mailbox::detach(transfer& part) {
+    if (!find_memory(part)) {
+        abandon(part);
+        return;
+    }
     receive& former = *take_taker(part);
     take_in(part);
     if (!former.allocates) {
@@ -129,7 +138,10 @@ void mailbox::on_bytes(transfer& filled, bytes_view bytes) noexcept {
 
 void mailbox::on_complete(transfer& done) {
     arrival* const record = std::exchange(done.record, nullptr);
-    if (record == nullptr) return;
+    if (record == nullptr) {
+        if (!desk_of(channel_of(done.subject)).is_shut) throw too_large(done);
+        return;
+    }
     record->incomplete = nullptr;
     receive* const wanted = take_taker(done);
     if (wanted == nullptr) return alert(*record);
@@ -151,7 +163,7 @@ receive* mailbox::abandon(transfer& part) noexcept {
 receive* mailbox::take_taker(transfer& part) noexcept {
     receive* const wanted = std::exchange(part.taken_by, nullptr);
     if (wanted == nullptr) return nullptr;
-    --filling_;
+    part.unlink();
     wanted->filling = nullptr;
     wanted->unlink();
     return wanted;

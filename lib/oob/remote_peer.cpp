@@ -79,7 +79,9 @@ task<> remote_peer::carry(handshake opened) {
 
     const result<io::status> end = co_await as_result(link_->read_to_end());
     if (!end) {
-        lose(fmt::format("broke the protocol: {}", end.error().what()));
+        const bool is_ours = end.code() == errc::limit_exceeded;
+        lose(fmt::format("{}: {}", is_ours ? "was given up" : "broke the protocol",
+                         end.error().what()));
     } else if (their_last_ == frame_kind::goodbye) {
         lose("has left", true);
     } else if (their_last_ && our_last_ == frame_kind::goodbye) {

@@ -120,6 +120,23 @@ TEST_CASE("all the receives on a peer and tag can be cancelled together") {
     });
 }
 
+TEST_CASE("cancelling receives together reaches one whose message has only been announced") {
+    run_everywhere([](cluster& net) -> sb::task<> {
+        net.settings.receive_budget = mib;
+        sb::endpoint& a = net.add();
+        sb::endpoint& b = net.add();
+        const sb::send_request sending = a.post_send(b.id(), one, noise(2 * mib));
+        co_await round_trip(a, b);
+        sb::buffer room(2 * mib);
+        sb::recv_request matched = b.post_recv(a.id(), one, room.bytes());
+        sb::recv_request waiting = b.post_recv(a.id(), one, room.bytes());
+        CHECK(b.cancel_receives(a.id(), one) == 2);
+        co_await fails(matched, cancelled);
+        co_await fails(waiting, cancelled);
+        co_await receives(b, a.id(), one, noise(2 * mib));
+    });
+}
+
 TEST_CASE("a receive that has begun to fill finishes, unless it is dropped") {
     run_everywhere([](cluster& net) -> sb::task<> {
         sb::endpoint& a = net.add();
@@ -201,6 +218,24 @@ TEST_CASE("a flood suspends its sender within the budget, holds up no other tag,
             co_await flood.join();
             CHECK(b.unreceived_bytes() == 0);
         }
+    });
+}
+
+TEST_CASE("a flood that was paused stays so until much of it has drained") {
+    run_everywhere([](cluster& net) -> sb::task<> {
+        constexpr std::size_t budget = 256 * kib;
+        net.settings.receive_budget = budget;
+        sb::endpoint& a = net.add();
+        sb::endpoint& b = net.add();
+        sb::scope flood(net.loop);
+        flood.spawn(send_series(a, b.id(), one, 3000, 8));
+        co_await stalled(a, b);
+        const std::size_t full = b.unreceived_bytes();
+        for (int taken = 0; taken < 100; ++taken) co_await b.recv(a.id(), one);
+        co_await stalled(a, b);
+        CHECK(b.unreceived_bytes() == full - (100 * sb::oob::cost_of(8)));
+        for (int taken = 100; taken < 3000; ++taken) co_await b.recv(a.id(), one);
+        co_await flood.join();
     });
 }
 

@@ -1,3 +1,4 @@
+#include <cstdint>
 #include <cstdlib>
 #include <fstream>
 #include <new>
@@ -10,16 +11,18 @@
 
 #include "support/cluster.hpp"
 
-// These tests have an executable of their own, so that they can count what the heap gives out.
+// These tests have an executable of their own, so that they can count and limit what the heap gives
+// out.
 namespace {
 
 std::size_t allocations = 0;
 std::size_t heap_bytes = 0;
+std::size_t largest_block = SIZE_MAX;
 
 }  // namespace
 
 void* operator new(std::size_t size, const std::nothrow_t& /*unused*/) noexcept {
-    void* const block = std::malloc(size);
+    void* const block = size <= largest_block ? std::malloc(size) : nullptr;
     ++allocations;
     heap_bytes += ::malloc_usable_size(block);
     return block;
@@ -57,7 +60,52 @@ sb::task<> send_all_then_receive(cluster& net, std::size_t size) {
     co_await receive_series(b, a.id(), one, count, size);
 }
 
+/// Two endpoints and a message, which only the memory that is given for it can hold.
+struct short_of_memory {
+    explicit short_of_memory(cluster& net) : a(net.add()), b(net.add()) {
+        largest_block = sent.size() - 1;
+    }
+    short_of_memory(short_of_memory&&) = delete;
+    ~short_of_memory() { largest_block = SIZE_MAX; }
+
+    /// Ends once `b` has the offer, and has not yet answered it.
+    sb::task<> offer() {
+        sending = a.post_send(b.id(), one, sent);
+        co_await round_trip(a, b);
+    }
+
+    sb::endpoint& a;
+    sb::endpoint& b;
+    sb::bytes_view sent = noise(24 * mib);
+    sb::buffer room{sent.size()};
+    sb::send_request sending;
+};
+
 }  // namespace
+
+TEST_CASE("a message for which there is no memory waits for a receive that has some") {
+    run_on_this_host([](cluster& net) -> sb::task<> {
+        short_of_memory given(net);
+        co_await given.offer();
+        co_await fails(given.b.recv(given.a.id(), one), sb::errc::limit_exceeded, "no memory");
+        co_await fails(given.b.peek(given.a.id(), one), sb::errc::limit_exceeded, "no memory");
+
+        sb::recv_request taking = given.b.post_recv(given.a.id(), one, given.room.bytes());
+        CHECK(!taking.cancel());
+        co_await taking;
+        CHECK(same(given.room.bytes(), given.sent));
+    });
+}
+
+TEST_CASE("dropping the only memory that a message could go to leaves no gap") {
+    run_on_this_host([](cluster& net) -> sb::task<> {
+        short_of_memory given(net);
+        co_await given.offer();
+        static_cast<void>(given.b.post_recv(given.a.id(), one, given.room.bytes()));
+        const sb::send_request later = given.a.post_send(given.b.id(), one, "later");
+        co_await fails(given.b.recv(given.a.id(), one), sb::errc::peer_lost, "no memory");
+    });
+}
 
 TEST_CASE("a flood of 10 GB stays within the default budget, and then drains") {
     run_on_this_host([](cluster& net) -> sb::task<> {

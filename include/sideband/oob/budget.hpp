@@ -89,12 +89,15 @@ public:
         if (found->second == 0) by_topic_.erase(found);
     }
 
-    /// Admits any message while no more than `bytes` would then be held, whatever the limit.
+    /// Lets any message in while no more than `bytes` would then be held, whatever the limit.
     void set_overdraft(std::size_t bytes) noexcept { overdraft_ = bytes; }
 
+    [[nodiscard]] bool may_overdraw(std::size_t cost) const noexcept {
+        return held_ + cost <= overdraft_;
+    }
+
     [[nodiscard]] bool admits(topic subject, std::size_t cost) const noexcept {
-        return held_ + cost <= overdraft_ ||
-               (cost <= free() && held_by(subject) + cost <= share(free() - cost));
+        return cost <= free() && held_by(subject) + cost <= share(free() - cost);
     }
 
     [[nodiscard]] bool is_crowded(topic subject) const noexcept {

@@ -113,7 +113,8 @@ public:
     std::optional<preview> try_peek(name from, tag_filter label);
     std::optional<message> try_recv(name from, tag_filter label);
 
-    /// Cancels each waiting receive whose pattern lies within this one. Gives their count.
+    /// Cancels each receive whose pattern lies within this one. Gives their count, without those
+    /// that have begun to fill the caller's memory and so go on.
     std::size_t cancel_receives(name from, tag_filter label) noexcept {
         return station_->mailbox().withdraw_all(oob::channel::user, {from, label});
     }

@@ -66,7 +66,7 @@ public:
     void withdraw(receive& wanted) noexcept;
     void drop(receive& wanted) noexcept;
 
-    /// Withdraws each waiting receive that accepts no more than `within` does. Gives their count.
+    /// Withdraws each receive that accepts no more than `within` does. Gives how many that ended.
     std::size_t withdraw_all(channel on, const pattern& within) noexcept;
 
     /// Fails the channel's receives, and from now on discards its messages.
@@ -120,7 +120,7 @@ public:
     [[nodiscard]] std::uint64_t deliveries() const noexcept { return deliveries_; }
 
     /// Whether a receive has begun to take a message, and waits for the rest.
-    [[nodiscard]] bool is_filling() const noexcept { return filling_ != 0; }
+    [[nodiscard]] bool is_filling() const noexcept { return !filling_.empty(); }
 
     /// Whether the user waits for a message that has not begun to arrive.
     [[nodiscard]] bool is_awaited() const noexcept {
@@ -361,8 +361,9 @@ private:
     bool attach(transfer& part, receive& wanted);
     void detach(transfer& part);
     receive* abandon(transfer& part) noexcept;
-    receive* take_taker(transfer& part) noexcept;
+    static receive* take_taker(transfer& part) noexcept;
     void start_over(receive& wanted);
+    bool find_memory(transfer& part) noexcept;
     void take_in(transfer& part);
 
     // lib/oob/mailbox_snapshot.cpp
@@ -372,6 +373,7 @@ private:
     // lib/oob/mailbox_flow.cpp: what senders are told.
     void grant_credit(sender& from);
     static void accept(transfer& offered);
+    void consider(transfer& offered);
     void pause_if_crowded(sender& from, topic subject);
     void relieve(std::size_t freed);
     [[noreturn]] static void overdrawn();
@@ -385,9 +387,9 @@ private:
     lookahead* partner_ = nullptr;
     std::uint64_t arrived_ = 0;
     std::uint64_t deliveries_ = 0;
-    std::size_t filling_ = 0;
-    detail::list<transfer, transfer> offers_;  ///< Those that wait for room.
-    detail::list<sender, sender> throttled_;   ///< Those that are paused or short of credit.
+    detail::list<transfer, transfer> filling_;  ///< Those that a receive has taken.
+    detail::list<transfer, transfer> offers_;   ///< Those that wait for room.
+    detail::list<sender, sender> throttled_;    ///< Those that are paused or short of credit.
     std::size_t freed_since_relief_ = 0;
     detail::list<posted_receive, posted_receive> posted_;
     detail::list<posting, posting> held_back_;
