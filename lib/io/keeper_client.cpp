@@ -25,13 +25,9 @@ public:
         const scoped_descriptor theirs(ends[1]);
 
         // No handler of the application may run in the copy of it.
-        sigset_t all;
-        sigset_t before;
-        ::sigfillset(&all);
-        ::pthread_sigmask(SIG_SETMASK, &all, &before);
+        const all_signals_blocked meanwhile;
         const status forked = system_call(::fork);
         if (!forked.failed() && forked.value == 0) become_keeper(theirs.get(), setup, brand_);
-        ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
         if (forked.failed()) throw start_failure(forked.error, "cannot start the process keeper");
         process_ = static_cast<pid_t>(forked.value);
     }
