@@ -154,8 +154,11 @@ CONTENDERS = [
     Contender(
         "sideband", Role.OURS, ("wire_up", *REGISTRY, *IDLE), f"{SIDEBAND} <services> {SERVICE}"
     ),
-    Contender(
-        "sideband:shared", Role.OURS, ("wire_up",), f"{SIDEBAND} <services-shared> {SERVICE}"
+    *(
+        Contender(
+            f"sideband:{way}", Role.OURS, ("wire_up",), f"{SIDEBAND} <services-{way}> {SERVICE}"
+        )
+        for way in ("shared", "lean")
     ),
     Contender("hydra", Role.PEER, ("wire_up",), HYDRA + " <pmi1> {ranks} {size}"),
     Contender("openmpi", Role.PEER, ("wire_up",), MPIRUN + " <pmix> {ranks} {size}"),

@@ -32,6 +32,16 @@ if not prefers_shared
   )}
 endif
 
+# As the command is linked: with the C++ runtime inside it.
+if not prefers_shared and lean_link_args.length() != 0
+  programs += {'services-lean': executable('bench-services-lean',
+    'services.cpp',
+    dependencies: sideband_dep,
+    cpp_args: lean_compile_args,
+    link_args: lean_link_args,
+  )}
+endif
+
 own_programs = []
 foreach name, program : programs
   own_programs += program

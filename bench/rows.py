@@ -245,7 +245,6 @@ VARIETY = [
         for ranks in (2, 8, 32)
         for n in (64, 4 * KIB, largest)
     ),
-    Row("launch-1024", "Start and reap 1,024 x true", launch(1024), "ms"),
     *(
         Row(
             f"print-{n}", f"4 ranks print 128 MB of {n:,} B lines", text("print", 128 * MB, n), "ms"
@@ -258,4 +257,21 @@ VARIETY = [
     Row("stdin", "100 MB from a pipe to rank 0", text("stdin", 100 * MB, ranks=1), "ms"),
 ]
 
-WIDE = [replace(row, is_survey=True) for row in VARIETY]
+# Each at its usual size and at ten times that, to show what grows faster than the work.
+TENFOLD = [
+    Row(f"tenfold-{name}-{n}", f"{title}: {n:,}", work(n), unit, ours_only=True)
+    for name, title, work, usual, unit in (
+        ("launch", "Start and reap, ranks", launch, 256, "ms"),
+        ("wire_up", "Wire-up, ranks", wire_up, 256, "ms"),
+        ("barrier", "Barrier, ranks", lambda n: Workload("barrier", n), 64, "us"),
+        ("allgather", "64 B allgather, ranks", lambda n: Workload("allgather", n, 64), 64, "us"),
+        ("one", "64 B many-to-one, ranks", lambda n: crowd("many_to_one", 64, 64, n), 64, "M/s"),
+        ("ring", "A hop of a token, ranks", lambda n: crowd("token_ring", 8, 1, n), 64, "us"),
+        ("print", "Labelled lines, MB", lambda n: text("label", n * MB), 512, "ms"),
+        ("printers", "Labelled MB each, ranks", lambda n: text("label", n * MB, 80, n), 40, "ms"),
+        ("stdin", "Standard input, MB", lambda n: text("stdin", n * MB, ranks=1), 100, "ms"),
+    )
+    for n in (usual, 10 * usual)
+]
+
+WIDE = [replace(row, is_survey=True) for row in VARIETY + TENFOLD]
