@@ -1,9 +1,9 @@
 #include "keeper_pool.hpp"
 
 #include <algorithm>
-#include <deque>
 #include <optional>
 
+#include <sideband/core/combine.hpp>
 #include <sideband/core/condition.hpp>
 #include <sideband/core/scope.hpp>
 
@@ -76,14 +76,15 @@ private:
     }
 
     task<> tell_all(std::function<task<>(keeper&)> order) {
-        // NOLINTNEXTLINE(modernize-loop-convert): there may come to be more meanwhile.
-        for (std::size_t next = 0; next < members_.size(); ++next)
-            co_await order(*members_[next].process);
+        std::vector<task<>> orders;
+        orders.reserve(members_.size());
+        for (const member& each : members_) orders.push_back(order(*each.process));
+        co_await shield(when_all(std::move(orders)));
     }
 
     std::function<std::unique_ptr<keeper>()> add_;
     std::function<bool(std::size_t)> may_grow_;
-    std::deque<member> members_;
+    std::vector<member> members_;
     std::vector<child_event> events_;
     std::optional<error> loss_;
     condition heard_;

@@ -149,6 +149,7 @@ std::unique_ptr<keeper> linux_host::start_keeper(loop& on, custody over,
             on,
             {.over = over, .scratch_directory = scratch_directory, .open_files = original_limit_});
     };
+    if (over == custody::groups) return add();
     return make_keeper_pool(on, add, [this](std::size_t keepers) {
         return std::cmp_less(keepers, std::min(cpu_count(), most_keepers)) &&
                is_cheap_to_fork(*this);

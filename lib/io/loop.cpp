@@ -85,12 +85,12 @@ time_point io::loop::step() {
 
 /// I/O comes before timers, so that what has happened in time is not called late.
 void io::loop::look() {
-    turn_began_ = now();
-    watches_.try_hot(turn_began_, is_crowded_ ? duration::zero() : *settings_.spin);
+    const time_point began = turn_began_ = now();
+    watches_.try_hot(began, is_crowded_ ? duration::zero() : *settings_.spin);
     // Reading from a crowd must not use up the time slice of the task that receives from it.
     if (watches_.try_armed(time_point::min())) turn_began_ = now();
     poll_memory();
-    timers_.expire_until(turn_began_);
+    timers_.expire_until(began);
 }
 
 void io::loop::poll_memory() noexcept {
