@@ -21,6 +21,9 @@ class access;
 
 /// Starts and controls jobs; docs/launcher.md describes it. The calls are the same, with the same
 /// results and errors, for the process that is the head, for a rank and for an outside tool.
+///
+/// Its calls and a `job`'s fail with `peer_lost` if the head has gone. Cancelling one ends the
+/// wait, and does not undo what the head has begun.
 class launcher {
 public:
     /// Makes this process a head, with a daemon for this host. It forks a small helper, so make it
@@ -31,6 +34,7 @@ public:
     /// Reaches a running head as a tool. Only its owner can.
     launcher(io::loop& loop, const launch::session& running);
 
+    /// \private
     explicit launcher(std::unique_ptr<launch::access> way) noexcept;
 
     launcher(launcher&&) = delete;
@@ -50,6 +54,7 @@ public:
     /// A handle on a job that the head knows. Fails with `not_found`.
     task<job> find(job_id id);
 
+    /// Those that have not finished, and those on which somebody has a handle.
     task<std::vector<job_summary>> jobs();
 
     /// The failure of a job that a rank created, if no rank has been told of it by `start`, `wait`
@@ -75,6 +80,7 @@ public:
     task<cr::report> checkpoint(const job& of, cr::afterwards then = cr::afterwards::proceed,
                                 cr::timing_options timed = {});
 
+    /// Ends at once, and so can be asked beside `checkpoint`.
     task<cr::progress> checkpoint_progress(const job& of);
 
     /// Stops this process as Ctrl-Z would, and ends when it is continued. A head first tells its
@@ -89,7 +95,10 @@ public:
     /// other hosts' if no other has used any of them.
     task<> shutdown(const job& only);
 
+    /// Its routes end when the launcher is destroyed; drop subscriptions before that.
     [[nodiscard]] iof::client& iof() noexcept;
+
+    /// The registry that all of the head's jobs share. The handle must not outlive the launcher.
     [[nodiscard]] registry::client registry() noexcept;
 
 private:

@@ -39,7 +39,8 @@ struct admission;
 class node : public endpoint {
 public:
     /// Joins the job that this process was started in, by our launcher or another (docs/hosts.md),
-    /// or else makes a job of one. With a `way`, that alone says which job.
+    /// or else makes a job of one. With a `way`, that alone says which job. The loop must outlive
+    /// the node, and `leave` must end before the node is destroyed, or peers see a crash.
     static task<std::unique_ptr<node>> join(io::loop& loop, const rendezvous* way = nullptr);
     ~node();
 
@@ -52,7 +53,10 @@ public:
     /// The rank that created this job, if one did.
     [[nodiscard]] std::optional<name> parent() const noexcept;
 
+    /// The launcher's registry, or in a job of one its own. The handle must not outlive the node.
     [[nodiscard]] registry::client registry();
+
+    /// The start-up exchange.
     [[nodiscard]] sideband::modex& modex();
 
     /// Checkpoint and restart.
@@ -62,16 +66,17 @@ public:
         return *cr_;
     }
 
-    // Collectives. The members of a group call the same ones in the same order. All get one
-    // outcome: if a member goes first, `peer_lost` naming it. One that is cancelled still counts as
-    // entered, and its error names the ranks that were missing.
-
-    /// A barrier of the whole job, after which all that was put in the modex before it is here.
+    /// A `barrier` of the whole job, after which all that was put in the modex before it is here.
     task<> fence();
 
+    /// Ends once all members have entered. They must call the same collectives in the same order,
+    /// and all get one outcome: `peer_lost` naming a member that went first, or `invalid_argument`
+    /// if their calls differ. One that is cancelled still counts as entered, and its error names
+    /// the ranks that were missing.
     task<> barrier(group members = group());
 
-    /// Gives every member the bytes of `root`; the others' are ignored.
+    /// A `barrier` that gives every member the bytes of `root`, which are copied or taken over at
+    /// the call. The others' are ignored.
     template <sendable Bytes = bytes_view>
     task<shared_bytes> broadcast(int root, Bytes&& bytes = {}, group members = group()) {
         buffer given =
@@ -79,15 +84,18 @@ public:
         return broadcast_buffer(root, std::move(given), std::move(members));
     }
 
-    /// Gives every member's bytes, in order of rank.
+    /// A `barrier` that gives every member's bytes, in order of rank. They are copied or taken over
+    /// at the call.
     template <sendable Bytes>
     task<std::vector<shared_bytes>> allgather(Bytes&& bytes, group members = group()) {
         return allgather_buffer(oob::payload(std::forward<Bytes>(bytes)).into_buffer(),
                                 std::move(members));
     }
 
-    /// The head's services. They throw `not_supported` unless our launcher started the job.
+    /// Starts and controls jobs. Throws `not_supported` unless our launcher started this one.
     [[nodiscard]] sideband::launcher& launcher();
+
+    /// The `launcher`'s I/O forwarding.
     [[nodiscard]] iof::client& iof();
 
     /// Delivers what is queued, as `close` does, and leaves the job. If the process is about to
@@ -140,6 +148,7 @@ int run(const settings& chosen, Body&& body, Args&&... args) {
     return detail::run_body(chosen, nullptr, body, std::forward<Args>(args)...);
 }
 
+/// The same, with the settings of the environment.
 template <class Body, class... Args>
     requires std::invocable<Body&, node&, Args...>
 int run(Body&& body, Args&&... args) {
@@ -153,6 +162,7 @@ int run(const settings& chosen, const rendezvous& way, Body&& body, Args&&... ar
     return detail::run_body(chosen, &way, body, std::forward<Args>(args)...);
 }
 
+/// The same, with the settings of the environment.
 template <class Body, class... Args>
     requires std::invocable<Body&, node&, Args...>
 int run(const rendezvous& way, Body&& body, Args&&... args) {

@@ -127,13 +127,16 @@ public:
         return threads::fetch(start, [&](const threads::order& work) { carry_out(work, limit); });
     }
 
+    /// As `endpoint::send`. The bytes are the caller's again when it returns.
     template <sendable Bytes>
     void send(name to, tag label, Bytes&& bytes, time_limit limit = {}) {
         call([&](node& self) { return self.send(to, label, std::forward<Bytes>(bytes)); }, limit);
     }
 
+    /// As `endpoint::recv`. One that times out consumes nothing.
     message recv(name from, tag_filter label, time_limit limit = {});
 
+    /// As `endpoint::recv_into`. Once it has begun to fill, it can outlast its limit.
     template <receivable Memory>
     envelope recv_into(name from, tag_filter label, Memory&& memory, time_limit limit = {}) {
         return call(
@@ -141,23 +144,30 @@ public:
             limit);
     }
 
-    /// The modex's.
+    /// As `modex::put`.
     template <sendable Bytes>
     void put(const modex_key& key, Bytes&& bytes) {
         call([&](node& self) { self.modex().put(key, std::forward<Bytes>(bytes)); });
     }
+
+    /// As `modex::get`.
     shared_bytes get(name owner, const modex_key& key, time_limit limit = {});
 
-    /// The ranks must enter collectives in one order, so leave them to one thread.
+    /// As `node::fence`. The ranks must enter collectives in one order, so leave them to one
+    /// thread.
     void fence(time_limit limit = {});
+
+    /// As `node::barrier`, of the whole job.
     void barrier(time_limit limit = {});
 
-    /// `cr::client`'s. After a restart, `resume_point` throws `cr::already_finished` in a rank that
-    /// had finished.
+    /// As `cr::client::protect`.
     template <class Object>
     void protect(std::string key, Object&& object) {
         call([&](node& self) { self.cr().protect(std::move(key), std::forward<Object>(object)); });
     }
+
+    /// As `cr::client::resume_point`. After a restart, it throws `cr::already_finished` in a rank
+    /// that had finished.
     cr::start resume_point(time_limit limit = {});
 
     /// Register every thread before the first of them reaches a point, and move each its handle.

@@ -86,6 +86,7 @@ auto when_all(std::vector<Work>& works) {
     return detail::run_each<std::vector<Work>&>(works);
 }
 
+/// The same, and it keeps the vector.
 template <work Work>
 auto when_all(std::vector<Work>&& works) {
     return detail::run_each<std::vector<Work>>(std::move(works));

@@ -8,6 +8,7 @@ namespace sideband {
 /// Lets tasks of one loop wait for a change: `while (!ready) co_await changed.wait();`
 class condition {
 public:
+    /// \private
     class [[nodiscard]] waiter final : public operation<waiter>,
                                        public completion,
                                        public detail::hook<> {
@@ -41,6 +42,7 @@ public:
 
     [[nodiscard]] bool has_waiters() const noexcept { return !waiters_.empty(); }
 
+    /// Ends the oldest wait, if there is one.
     void notify_one() noexcept {
         if (waiter* next = waiters_.pop_front()) next->succeed();
     }

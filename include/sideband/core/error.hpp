@@ -12,7 +12,7 @@
 
 namespace sideband {
 
-/// The values travel in replies, so new ones go at the end.
+/// Why an operation failed. The values travel in replies, so new ones go at the end.
 enum class errc : std::uint8_t {
     cancelled = 1,
     timed_out,
@@ -59,6 +59,8 @@ public:
         : std::runtime_error(text), code_(code), peer_(peer), needed_size_(needed_size) {}
 
     [[nodiscard]] std::error_code code() const noexcept { return code_; }
+
+    /// The process that the failure concerns, if one does.
     [[nodiscard]] std::optional<name> peer() const noexcept { return peer_; }
 
     /// With `buffer_too_small`, the size of the message that did not fit.

@@ -20,6 +20,7 @@ public:
     /// The turn passes on when this is dropped.
     using guard = std::unique_ptr<mutex, unlocker>;
 
+    /// Ends when it is the caller's turn. Cancelled, it gives up its place.
     task<guard> lock() {
         if (is_held_) co_await turn_.wait();
         is_held_ = true;

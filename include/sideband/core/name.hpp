@@ -27,8 +27,10 @@ struct name {
     job_id job = 0;
     int rank = 0;
 
+    /// Whether it has no wildcard.
     [[nodiscard]] constexpr bool is_single() const noexcept { return job != any_job && rank >= 0; }
 
+    /// Whether `process` is this one, or in this set.
     [[nodiscard]] constexpr bool contains(name process) const noexcept {
         return (job == any_job || job == process.job) && (rank == any_rank || rank == process.rank);
     }

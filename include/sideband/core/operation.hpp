@@ -18,6 +18,7 @@ namespace sideband {
 /// - `bool begin(fiber&)`: true if it ended at once; otherwise it wakes the fiber when it ends;
 /// - `result<T> outcome()`, called once after it has ended;
 /// - `cancel`, from `cancellable`.
+/// \private
 template <class Derived, class T>
 class awaitable : public cancellable {
 public:
@@ -46,6 +47,7 @@ private:
 };
 
 /// The record of one piece of work that ends exactly once, and of who waits for that.
+/// \private
 class completion {
 public:
     [[nodiscard]] bool ended() const noexcept { return ended_; }
@@ -83,6 +85,7 @@ private:
 /// The usual kind of awaitable: one that does its own work. `Derived` supplies `start(scheduler&)`,
 /// calls `succeed` or `fail` then or later and, unless `T` is void, supplies `T value()`.
 /// On a cancelled fiber it fails without starting.
+/// \private
 template <class Derived, class T = void>
 class operation : public awaitable<Derived, T> {
 public:

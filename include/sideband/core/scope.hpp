@@ -16,6 +16,7 @@ namespace sideband {
 /// one as a member: children that are still suspended when it is destroyed are destroyed with it.
 class scope {
 public:
+    /// \private
     class [[nodiscard]] joiner final : public awaitable<joiner, void> {
     public:
         explicit joiner(scope& owner) noexcept : scope_(&owner) {}

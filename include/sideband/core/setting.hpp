@@ -34,6 +34,7 @@ enum class backend_choice : std::uint8_t {
 };
 
 /// How values of type `T` read and print. `parse` throws `invalid_argument`, saying what it wants.
+/// \private
 template <class T>
 struct text_form {
     static T parse(std::string_view text);

@@ -36,6 +36,7 @@ public:
     /// Fills those not yet set from `NAME=VALUE` strings.
     void read_environment(std::span<const std::string> environment);
 
+    /// In the order of their declarations.
     [[nodiscard]] std::span<any_setting* const> all() const noexcept { return all_; }
 
     setting<log_levels> log{

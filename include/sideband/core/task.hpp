@@ -87,14 +87,15 @@ private:
 
 /// A coroutine that starts when it is awaited, once, and gives a `T` or throws. It inherits its
 /// awaiter's cancellation. Inside one, await only other tasks and Sideband's operations.
-/// It starts at once. As after any await, other tasks may run before its caller goes on, so that a
-/// busy caller cannot starve the loop.
+/// As after any await, other tasks may run before its caller goes on, so that a busy caller cannot
+/// starve the loop.
 template <class T>
 class [[nodiscard]] task {
 public:
     using promise_type = detail::promise<T>;
     using value_type = T;
 
+    /// \private
     explicit task(std::coroutine_handle<promise_type> frame) noexcept : frame_(frame) {}
     task(task&& other) noexcept : frame_(std::exchange(other.frame_, nullptr)) {}
 
@@ -118,6 +119,7 @@ public:
     T await_resume() { return frame_.promise().take(); }
 
     /// For those who run fibers: readies the task to run on `owner`, and gives its coroutine.
+    /// \private
     std::coroutine_handle<> attach(fiber& owner, std::coroutine_handle<> caller = {}) noexcept {
         detail::invariant(frame_ && frame_.promise().owner == nullptr, "a task is awaited once");
         frame_.promise().owner = &owner;

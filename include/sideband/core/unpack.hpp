@@ -19,6 +19,7 @@ class unpacker {
 public:
     explicit unpacker(bytes_view packed) noexcept : packed_(packed) {}
 
+    /// Reads the next value, which must be a `T`.
     template <class T>
     T next() {
         T item{};
@@ -29,6 +30,7 @@ public:
     /// The bytes not yet read.
     [[nodiscard]] bytes_view rest() const noexcept { return packed_.subspan(offset_); }
 
+    /// Throws `wrong_type` if any are left.
     void expect_end() const {
         if (!rest().empty()) mismatch("the end", "more bytes");
     }

@@ -16,6 +16,7 @@
 
 namespace sideband::cr {
 
+/// How this run of the program began.
 enum class start : std::uint8_t { fresh, restarted };
 
 /// Where hooks run, in this order. Messaging works at the first and the last.
@@ -46,6 +47,7 @@ public:
     /// The rank does not park while one exists.
     using guard = claim;
 
+    /// \private
     class [[nodiscard]] point {
     public:
         explicit point(client& owner) noexcept : owner_(&owner) {}
@@ -112,21 +114,26 @@ public:
     /// point.
     virtual void add_layer(participant& layer) = 0;
 
+    /// The rank does not park until the guard is dropped.
     [[nodiscard]] guard hold_off() noexcept { return make_claim(guards_); }
 
     /// While it is off, checkpoints of the job fail at once and name this rank.
     void set_enabled(bool is_so) noexcept { is_enabled_ = is_so; }
 
+    /// Where this rank stands in a checkpoint.
     [[nodiscard]] virtual cr::status status() const noexcept = 0;
 
     /// For those who pass points on other threads: how many this rank has passed, by which the head
     /// tells who is behind.
+    /// \private
     void set_points_passed(std::uint64_t count) noexcept { points_ = count; }
 
     /// For `node`: waits for a snapshot that is being written in the background.
+    /// \private
     virtual task<> leave() = 0;
 
 protected:
+    /// \cond
     explicit client(io::backend& clock) noexcept : clock_(&clock) {}
 
     static claim make_claim(int& count) noexcept { return claim(&++count); }
@@ -138,6 +145,7 @@ protected:
     bool is_enabled_ = true;
     int guards_ = 0;
     int tasks_at_point_ = 0;
+    /// \endcond
 
 private:
     /// False if there is more to do.

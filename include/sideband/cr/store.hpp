@@ -58,6 +58,7 @@ private:
 };
 
 /// A snapshot in the making. Nothing reads it until it is committed.
+/// \private
 struct draft {
     snapshot_number number = 0;
     std::string directory;  ///< For its files.
@@ -65,6 +66,7 @@ struct draft {
 
 /// A directory of snapshots that one job has to itself. Its steps run to their end even if they
 /// are cancelled, and whenever its process is killed, what was committed stays whole.
+/// \private
 class store : public catalogue {
 public:
     /// Creates the directory if need be, and locks it until this is destroyed or its process dies.
@@ -96,6 +98,7 @@ private:
 
 /// Fails with `not_found`, naming this host, unless `directory` is here the very one that the store
 /// with `token` has locked.
+/// \private
 task<> check_same_directory(io::loop& loop, std::string directory, std::string token);
 
 }  // namespace sideband::cr

@@ -27,6 +27,7 @@ public:
     virtual ~loop();
 
     /// The loop that an operation was started on.
+    /// \private
     static loop& of(scheduler& running) noexcept { return static_cast<loop&>(running); }
 
     /// Runs until `root` has finished, and gives its value or throws its exception. Throws
@@ -42,6 +43,7 @@ public:
     [[nodiscard]] io::backend& backend() const noexcept { return *backend_; }
     [[nodiscard]] const sideband::settings& settings() const noexcept { return settings_; }
 
+    /// \cond
     /// Says that there are more busy processes than cores, so that polling sockets would only take
     /// time from whoever is being waited for.
     void set_crowded(bool is_so) noexcept { is_crowded_ = is_so; }
@@ -74,6 +76,7 @@ public:
     /// timers and waits for I/O then carry on as they were. Throws `not_supported` in a
     /// `stepped_loop`, whose descriptor the application holds.
     void while_torn_down(const std::function<void()>& action);
+    /// \endcond
 
 private:
     friend class stepped_loop;

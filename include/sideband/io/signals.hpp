@@ -18,6 +18,7 @@ public:
     signal_stream(loop& on, std::span<const int> numbers)
         : host_(&on.backend().host()), descriptor_(on.backend(), host_->open_signals(numbers)) {}
 
+    /// Gives the number of the next signal. Cancelling loses none.
     task<int> next() {
         const status got = co_await retry(descriptor_.number(), interest::read, [this] {
             return host_->read_signal(descriptor_.number());

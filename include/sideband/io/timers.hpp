@@ -89,6 +89,7 @@ private:
 
 }  // namespace detail
 
+/// Ends no sooner than `span` from now. Cancelled, it fails at once.
 template <class Rep, class Period>
 detail::sleep_operation sleep_for(std::chrono::duration<Rep, Period> span) noexcept {
     return {to_duration(span), never};

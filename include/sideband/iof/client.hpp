@@ -20,9 +20,11 @@ struct route_state;
 /// A handle on bytes being moved in the background. The work goes on if the handle is dropped.
 class route {
 public:
+    /// \private
     explicit route(std::shared_ptr<route_state> state) noexcept : state_(std::move(state)) {}
 
-    /// Ends when the route has, and throws what failed it, such as a write error.
+    /// Ends when the route has, and throws what failed it, such as a write error. Cancelling leaves
+    /// the route running.
     [[nodiscard]] task<> done() const;
 
     /// A source passes on what it has waiting and then ends its stream. A sink ends at once.
@@ -43,13 +45,17 @@ enum class role : std::uint8_t { source, sink };
 /// and their flags and terminal modes are never changed.
 class client {
 public:
+    /// \private
     client(io::loop& loop, hub& centre);
     client(client&&) = delete;
     ~client();
 
     /// Makes a descriptor the source of `who`'s stream, or the sink for what is pushed to it. A
-    /// sink's copy of the descriptor is closed when the input ends.
+    /// sink's copy of the descriptor is closed when the input ends. Fails with `invalid_argument`
+    /// if `who` is a set.
     task<route> publish(name who, stream which, role as, int descriptor);
+
+    /// The same for a file, which it takes over.
     task<route> publish(name who, stream which, role as, io::file opened);
 
     /// Stops what was published here for that stream, and waits for it. Fails with `not_found`.
@@ -72,6 +78,7 @@ public:
     task<route> record(name set, stream_set streams, std::string directory,
                        job_id main_job = any_job, bool is_restarting = false);
 
+    /// Gives a set's streams as chunks, byte for byte, starting with what has been retained.
     task<subscription> subscribe(name set, stream_set streams);
 
     /// Retains the last `bytes` of a set's output for readers who come later; 0 ends that. It is
@@ -82,6 +89,7 @@ public:
     /// the failure of a route of this client that nobody has been told of.
     task<> flush(name set = any_peer);
 
+    /// \cond
     /// Passes on what the sources that were published here have waiting.
     task<> drain_sources(name set);
 
@@ -91,6 +99,7 @@ public:
     void resume() noexcept { intake_stop_.reset(); }
 
     [[nodiscard]] bool has_routes() const noexcept { return !routes_.empty() || failed_; }
+    /// \endcond
 
 private:
     route begin(std::shared_ptr<route_state> state, task<> work);

@@ -15,6 +15,7 @@ namespace sideband::iof {
 /// A stream of chunks, which lasts until it is dropped. While it is not read, its sources wait.
 class subscription {
 public:
+    /// \private
     explicit subscription(std::unique_ptr<tap> opened) noexcept : tap_(std::move(opened)) {}
 
     /// Empty at the end: when the one job of its set has finished, or its one process has closed

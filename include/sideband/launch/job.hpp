@@ -22,19 +22,26 @@ class job_events;
 /// runs on without one; the head remembers a finished job for as long as one exists.
 class job {
 public:
+    /// \private
     job(oob::rpc& over, std::shared_ptr<oob::lease> claim, job_id id, int size) noexcept
         : rpc_(&over), claim_(std::move(claim)), id_(id), size_(size) {}
 
     [[nodiscard]] job_id id() const noexcept { return id_; }
     [[nodiscard]] int size() const noexcept { return size_; }
+
+    /// The name of one rank, to send to.
     [[nodiscard]] name rank(int number) const noexcept { return {id_, number}; }
+
+    /// The set of its ranks, to receive from or to read.
     [[nodiscard]] name all() const noexcept { return {id_, any_rank}; }
 
     /// Ends when each rank runs its program. If one cannot, this throws the system's error, and the
-    /// job meets that failure as it would any other.
+    /// job meets that failure as it would any other. Fails with `invalid_argument` if it has been
+    /// started or ended already.
     task<> start() const;
 
     /// Ends when every rank has ended and all of its output has been written where it is pulled to.
+    /// A job that failed is a result, and no error. Cancelling leaves it running.
     task<job_result> wait() const;
 
     /// Every event of the job, from its first.
@@ -42,10 +49,11 @@ public:
 
     /// SIGTERM, and SIGKILL after the job's grace, for the job or one rank and their process
     /// groups. It ends once SIGTERM is on its way. A rank that is ended alone does not count as a
-    /// failure.
+    /// failure. Fails with `not_found` if there is no such rank.
     task<> terminate(int rank = any_rank) const;
 
-    /// Sends a signal to the same, and does no more than that.
+    /// Sends a signal to the same, and does no more than that. It fails in the same way, or with
+    /// `invalid_argument` for a bad number or before `start`.
     task<> signal(int number, int rank = any_rank) const;
 
     /// Asks each rank what it is waiting for. One that does not answer soon is reported as busy.
@@ -60,8 +68,10 @@ private:
     int size_;
 };
 
+/// What `job::events` gives. It is a handle on the job too.
 class job_events {
 public:
+    /// \private
     explicit job_events(job of) noexcept : job_(std::move(of)) {}
 
     /// Empty once every rank has ended and its output is complete. Cancelling loses nothing.

@@ -50,6 +50,7 @@ public:
     std::string directory;                                       ///< If empty, the creator's.
 };
 
+/// What ranks are bound to, in turn. All but `none` need hwloc.
 enum class binding : std::uint8_t { none, core, numa };
 
 inline constexpr int max_job_size = 1 << 20;

@@ -58,6 +58,7 @@ enum class job_state : std::uint8_t { created, running, ending, finished };
 
 std::string to_string(job_state state);
 
+/// A row of `launcher::jobs`.
 struct job_summary {
     job_id id = 0;
     std::optional<name> parent;

@@ -26,8 +26,8 @@ struct launcher_options {
     /// How many daemons the head, and each daemon, starts and talks to.
     int fan_out = 32;
 
-    /// A host that stays silent is given up within this time. The head's loop must keep running,
-    /// or its daemons give it up too.
+    /// A host that stays silent is given up within this time. Daemons wait for a head that stands
+    /// still, for as long as its kernel answers.
     duration heartbeat_timeout = std::chrono::seconds(30);
 
     /// How long an agent has to produce a daemon. If empty, the heartbeat timeout, but at least 5s.

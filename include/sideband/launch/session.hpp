@@ -26,6 +26,7 @@ struct session {
 
     /// Makes one, with a new secret unless `secret_material` is that of a head's. The caller
     /// removes it.
+    /// \private
     static session create(io::loop& loop, int daemon_number = 0, bytes_view secret_material = {});
 
     /// The one in that directory.

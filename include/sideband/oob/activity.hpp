@@ -25,6 +25,7 @@ struct activity {
 /// Each list names at most this many pairs; the rest are summed under the wildcards.
 inline constexpr std::size_t max_traffic_rows = 100;
 
+/// \private
 activity survey(endpoint& of);
 
 }  // namespace sideband::oob

@@ -92,6 +92,7 @@ public:
     }
 
     /// Starts a `recv_into` now. If it is dropped half filled, the message goes back in the queue.
+    /// The memory must stay until the request ends or is dropped.
     template <receivable Memory>
     recv_request post_recv(name from, tag_filter label, Memory&& memory) {
         auto state = station_->receives().make(oob::channel::user, oob::pattern(from, label),
@@ -101,6 +102,7 @@ public:
         return recv_request(std::move(state));
     }
 
+    /// Posts a receive that stays until its inbox is dropped.
     [[nodiscard]] inbox recv_persistent(name from, tag_filter label) {
         return {*station_, oob::channel::user, {from, label}};
     }
@@ -109,8 +111,10 @@ public:
     /// messages that go straight to a posted receive.
     task<preview> peek(name from, tag_filter label);
 
-    /// These see what has arrived by the last turn of the loop, and never fail for a lost peer.
+    /// A `peek` of what has arrived by the last turn of the loop. It never fails for a lost peer.
     std::optional<preview> try_peek(name from, tag_filter label);
+
+    /// A `recv` in the same way.
     std::optional<message> try_recv(name from, tag_filter label);
 
     /// Cancels each receive whose pattern lies within this one. Gives their count, without those
@@ -119,6 +123,7 @@ public:
         return station_->mailbox().withdraw_all(oob::channel::user, {from, label});
     }
 
+    /// Tells of each peer that leaves or dies, from the first that is still remembered.
     [[nodiscard]] departure_stream departures() { return departure_stream(*station_); }
 
     /// What another endpoint needs in order to dial this one.
@@ -126,12 +131,18 @@ public:
 
     /// Tells where a peer listens. Nothing is dialled until a message is sent.
     void set_contact(const sideband::contact& peer) { station_->set_contact(peer); }
+
+    /// The same from text. Throws `invalid_argument` if that is no contact.
     void set_contact(std::string_view peer) { set_contact(parse_contact(peer)); }
 
     /// Gives the time that `peer` took to accept a connection and prove itself, which it does only
     /// while its loop runs. Fails with `timed_out`, `unreachable` or `wrong_secret`.
     task<duration> ping(sideband::contact peer, duration limit);
+
+    /// The same, for a peer whose address is known or can be looked up.
     task<duration> ping(name peer, duration limit) { return ping({peer, {}}, limit); }
+
+    /// The same, for a contact as text.
     task<duration> ping(std::string_view peer, duration limit) {
         return ping(parse_contact(peer), limit);
     }
@@ -150,6 +161,7 @@ public:
     }
 
     /// For the services.
+    /// \private
     [[nodiscard]] oob::station& station() const noexcept { return *station_; }
 
 private:

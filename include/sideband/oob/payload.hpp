@@ -23,6 +23,7 @@ concept list_of = requires(const T& pieces) {
     std::size(pieces);
 };
 
+/// \private
 template <contiguous_bytes T>
 bytes_view view_of(const T& bytes) noexcept {
     if constexpr (std::convertible_to<const T&, bytes_view>) {
@@ -60,6 +61,7 @@ std::array<writable_bytes, sizeof...(Pieces)> scatter(Pieces&&... pieces) noexce
 namespace oob {
 
 /// The bytes of a message on its way out.
+/// \private
 class payload : public span_cursor<const std::byte> {
 public:
     template <sendable Bytes>
@@ -108,8 +110,10 @@ private:
 };
 
 /// The user's memory that a receive fills.
+/// \private
 using room = span_cursor<std::byte>;
 
+/// \private
 template <receivable Memory>
 room room_in(Memory&& memory) {
     if constexpr (std::convertible_to<Memory, writable_bytes>) {

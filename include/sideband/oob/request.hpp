@@ -20,6 +20,7 @@ public:
     using value_type = T;
 
     /// Cancelling the wait, as a timeout does, cancels the request.
+    /// \private
     class [[nodiscard]] waiter final : public awaitable<waiter, T> {
     public:
         explicit waiter(request& awaited) noexcept : state_(awaited.state()) {}
@@ -49,6 +50,8 @@ public:
 
     /// An empty handle, to assign to.
     request() = default;
+
+    /// \private
     explicit request(typename pool<State>::pointer started) noexcept : state_(std::move(started)) {}
 
     /// Whether awaiting it would end at once.
@@ -62,6 +65,8 @@ public:
         return state_->failure() != nullptr && state_->failure()->code() == errc::cancelled;
     }
 
+    /// Ends as the send or receive does. Cancelling the wait, as a timeout does, cancels the
+    /// request.
     waiter operator co_await() & noexcept { return waiter(*this); }
     waiter operator co_await() && noexcept { return waiter(std::move(*this)); }
 
@@ -76,7 +81,10 @@ private:
 
 }  // namespace oob
 
+/// What `endpoint::post_send` gives.
 using send_request = oob::request<oob::outgoing, void>;
+
+/// What `endpoint::post_recv` gives.
 using recv_request = oob::request<oob::posted_receive, envelope>;
 
 }  // namespace sideband

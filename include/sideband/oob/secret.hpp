@@ -14,6 +14,7 @@ public:
     static constexpr std::size_t size = 32;
     static constexpr std::size_t shortest_material = 16;
 
+    /// A new random one, which only this process has. To share one, derive it from bytes.
     static secret generate();
 
     /// Derives the key from `material`, which should be random, such as the contents of a private

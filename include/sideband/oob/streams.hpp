@@ -11,6 +11,7 @@ namespace sideband {
 /// it is the oldest receive. When it is dropped, those not yet given out go back in the queue.
 class inbox {
 public:
+    /// \private
     inbox(oob::station& at, oob::channel on, oob::pattern accepted)
         : at_(&at), stream_(std::make_unique<oob::subscription>(on, accepted)) {
         at.mailbox().subscribe(*stream_);
@@ -30,13 +31,15 @@ private:
 /// can be received.
 class departure_stream {
 public:
+    /// \private
     explicit departure_stream(oob::station& at)
         : at_(&at), unread_(std::make_unique<oob::roster::backlog>()) {
         at.roster().report_to(*unread_);
         at.watch_departures(any_job);
     }
 
-    /// Fails with `peer_lost` once it has given every peer that there was.
+    /// Fails with `peer_lost` once it has given every peer that there was. Cancelling loses
+    /// nothing.
     task<name> next() {
         oob::roster& peers = at_->roster();
         for (;;) {

@@ -10,6 +10,7 @@
 
 namespace sideband::registry {
 
+/// \private
 struct operation {
     enum class kind : std::uint8_t { get, erase, put, swap, add, subtract, multiply, divide };
 
@@ -46,6 +47,7 @@ public:
     batch& multiply(tokens container, std::string_view key, value by);
     batch& divide(tokens container, std::string_view key, value by);
 
+    /// \private
     [[nodiscard]] const std::vector<operation>& operations() const noexcept { return operations_; }
 
     auto fields() { return std::tie(operations_); }

@@ -20,6 +20,7 @@ class rpc;
 namespace sideband::registry {
 
 /// The way to the process that serves the registry.
+/// \private
 struct server_link {
     oob::rpc* rpc = nullptr;
     name server;
@@ -28,6 +29,7 @@ struct server_link {
 /// A stream of changes, which lasts until it is dropped or its process goes.
 class watch {
 public:
+    /// \private
     watch(server_link to, std::shared_ptr<oob::lease> claim) noexcept;
     watch(watch&& other) noexcept;
     watch& operator=(watch&& other) noexcept;
@@ -61,13 +63,18 @@ struct swap_result {
 };
 
 /// A named part of the registry; docs/registry.md describes it. It exists while it has anything in
-/// it. Each call is one round trip, and is atomic. One that fails changes nothing.
+/// it. Each call but `pass_gate` is one round trip, is atomic, and copies its arguments. One that
+/// the head refuses changes nothing. One that is cancelled gives its real outcome, unless the head
+/// stays silent for a second; then it may or may not have acted.
 class segment {
 public:
+    /// \private
     segment(server_link to, std::string called) noexcept : link_(to), name_(std::move(called)) {}
 
     [[nodiscard]] const std::string& name() const noexcept { return name_; }
 
+    /// Overwrites what is there. Fails with `limit_exceeded`, or with `not_found` in the segment of
+    /// a job that has finished.
     task<> put(tokens container, std::string_view key, value given) const;
 
     /// False if there was an entry, which stays.
@@ -77,20 +84,30 @@ public:
     task<swap_result> compare_and_swap(tokens container, std::string_view key,
                                        std::optional<value> expected, value given) const;
 
-    /// Each gives the new value, and takes a missing entry for 0. They fail with `overflow`,
-    /// `division_by_zero`, or `wrong_type` unless both numbers are integers or both are reals.
+    /// Gives the new value, and takes a missing entry for 0. Fails with `overflow`, or with
+    /// `wrong_type` unless both numbers are integers or both are reals.
     task<value> add(tokens container, std::string_view key, value by) const;
+
+    /// As `add`.
     task<value> subtract(tokens container, std::string_view key, value by) const;
+
+    /// As `add`.
     task<value> multiply(tokens container, std::string_view key, value by) const;
+
+    /// As `add`, or fails with `division_by_zero`.
     task<value> divide(tokens container, std::string_view key, value by) const;
 
+    /// Empty if there is no such entry.
     task<std::optional<value>> get(tokens container, std::string_view key) const;
 
     /// In order of container and key.
     task<std::vector<entry>> get(query wanted) const;
 
-    /// A get that waits until there is something to give.
+    /// A `get` that waits until there is something to give. Fails with `not_found` if the segment
+    /// is dropped first.
     task<value> wait_for(tokens container, std::string_view key) const;
+
+    /// The same for a query.
     task<std::vector<entry>> wait_for(query wanted) const;
 
     /// Gives the count of entries erased.
@@ -110,6 +127,8 @@ public:
 
     /// Defining it again in the same way does nothing; in another way fails with `conflict`.
     task<> define_trigger(std::string_view trigger_name, trigger condition) const;
+
+    /// Fails with `not_found` if it is not defined.
     task<> remove_trigger(std::string_view trigger_name) const;
 
     /// Ends once the trigger, which need not be defined yet, has fired more than `seen` times, and
@@ -118,7 +137,8 @@ public:
                                          std::uint64_t seen = 0) const;
 
     /// Counts the caller in at a stage gate, and ends once `count` have been. The gate is a trigger
-    /// of that name on the counter `gate` in the container {"gates"}.
+    /// of that name on the counter `gate` in the container {"gates"}. Fails with `peer_lost` once
+    /// too few ranks are left to open it.
     task<> pass_gate(std::string_view gate, std::int64_t count) const;
 
     /// Erases everything, removes its triggers, and ends the watches and waits on it.
@@ -132,8 +152,10 @@ private:
 /// The registry, the same from a launcher, a rank or a tool.
 class client {
 public:
+    /// \private
     explicit client(server_link to) noexcept : link_(to) {}
 
+    /// The one of that name, which all jobs of the launcher share.
     [[nodiscard]] registry::segment segment(std::string_view called) const {
         return {link_, std::string(called)};
     }

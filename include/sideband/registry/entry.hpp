@@ -56,8 +56,13 @@ public:
     /// Every entry of the segment.
     query() = default;
 
+    /// The containers that have every one of these tokens.
     static query all_of(tokens wanted);
+
+    /// Those that have at least one.
     static query any_of(tokens wanted);
+
+    /// The one that has these and no others.
     static query exactly(tokens wanted);
 
     /// The same, for only these keys.
@@ -88,6 +93,7 @@ private:
     tokens keys_;
 };
 
+/// A value, with where it is and who put it there.
 struct entry {
     tokens container;
     std::string key;

@@ -34,6 +34,7 @@ private:
 /// The values of one key of one process, in turn.
 class modex_watch {
 public:
+    /// \private
     modex_watch(registry::watch changes, name owner, std::string key) noexcept
         : changes_(std::move(changes)), owner_(owner), key_(std::move(key)) {}
 
@@ -52,6 +53,8 @@ private:
 class modex {
 public:
     /// Never suspends. The value goes with the next fence, or sooner if the caller suspends first.
+    /// The bytes are copied or taken over. Throws `limit_exceeded` past the limits in
+    /// docs/limits.md.
     template <sendable Bytes>
     void put(const modex_key& key, Bytes&& bytes) {
         publish(key, oob::payload(std::forward<Bytes>(bytes)).into_buffer());
@@ -65,6 +68,7 @@ public:
     /// Only what is already here.
     virtual std::optional<shared_bytes> try_get(name owner, const modex_key& key) = 0;
 
+    /// It is in effect when this ends, and until the watch is dropped.
     virtual task<modex_watch> watch(name owner, modex_key key) = 0;
 
     /// The contacts of a set of processes, in order. It waits for ranks of the set's job that have

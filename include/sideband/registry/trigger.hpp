@@ -33,8 +33,13 @@ public:
 
     trigger() = default;
 
+    /// The counter is `level` or more.
     static trigger at_least(counter watched, std::int64_t level);
+
+    /// It is `level` or less.
     static trigger at_most(counter watched, std::int64_t level);
+
+    /// All have the same value.
     static trigger equal(std::vector<counter> watched);
 
     template <std::same_as<counter>... More>
