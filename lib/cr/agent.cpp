@@ -1,5 +1,6 @@
 #include "agent.hpp"
 
+#include <algorithm>
 #include <cstdio>
 #include <ostream>
 
@@ -28,6 +29,16 @@ void flush_streams() {
     standard::clog.flush();
     static_cast<void>(std::fflush(stdout));
     static_cast<void>(std::fflush(stderr));
+}
+
+/// The head knows of deaths, but not of a broken connection between two ranks that live. What was
+/// on its way there would be missing from the snapshot.
+void check_links(const oob::roster& peers, const std::vector<int>& finished) {
+    for (name gone{peers.self().job, 0}; gone.rank < peers.job_size(); ++gone.rank) {
+        if (!peers.has_gone(gone) || std::ranges::binary_search(finished, gone.rank)) continue;
+        throw error(errc::peer_lost,
+                    "it has lost its connection to rank " + std::to_string(gone.rank), gone);
+    }
 }
 
 }  // namespace
@@ -110,6 +121,7 @@ task<> agent::drain(drain_order order) {
         while (!station.roster().has_gone({self().id().job, rank}))
             co_await station.roster().changed().wait();
     }
+    if (!order.is_restart) check_links(station.roster(), order.finished);
 }
 
 task<> agent::suspend(suspend_order /*order*/) {
