@@ -190,7 +190,8 @@ task<> guardian::see_through(std::shared_ptr<attempt> current) {
     while (source_ && !restored_ && have_all_enrolled() && !job_->is_over())
         co_await job_->changed().wait();
     const result<> taken = co_await as_result(take(*current));
-    procession_.reset();
+    // A checkpoint that is refused during a restart must leave the restart's own.
+    if (!source_ || restored_) procession_.reset();
     job_file_.reset();
     current_ = nullptr;
     idle_.notify_all();
