@@ -127,7 +127,7 @@ std::vector<parking::release> parking::end_survey(const std::map<int, std::vecto
         if (askers != 0 && is_in(rank, stage::parked))
             releases.push_back(release_for(waiter, rank, static_cast<std::uint64_t>(askers)));
     }
-    if (releases.empty()) {
+    if (std::ranges::all_of(releases, [this](release each) { return of(each.rank).is_stuck; })) {
         for (const int rank : parked_with_at_most(fewest_points()))
             releases.push_back(release_for(waiter, rank));
     }

@@ -117,3 +117,15 @@ TEST_CASE("a rank that waits at its point does not hide the one that it needs") 
     job.on_parked(0, parked_at(2));
     CHECK(job.on_blocked(2, blocked, job.now()) == releases{{0, 1}, {1, 1}});
 }
+
+TEST_CASE("a rank that has a wildcard's messages but waits at its point hides no other") {
+    const standing wildcard{.points = 5, .waits_on_wildcard = true};
+    parking job(3);
+    job.on_parked(1, parked_at(9));
+    for (const releases& expected : {releases{{0, 1}}, releases{{0, 1}, {1, 1}}}) {
+        job.on_parked(0, parked_at(2));
+        CHECK(job.on_blocked(2, wildcard, job.now()).empty());
+        CHECK(job.begin_survey(2, wildcard, job.now()) == std::vector{0, 1});
+        CHECK(job.end_survey({{0, {2}}, {1, {}}}) == expected);
+    }
+}
