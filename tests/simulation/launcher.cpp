@@ -69,6 +69,8 @@ private:
         if (dice().one_in(4)) ranks.set_variable("SIDEBAND_MAX_CONNECTIONS", "1");
         sb::job_spec spec(ranks);
         spec.keep_going = stage_->script.keeps_going;
+        // A wildcard, a watch or a gate may wait for ever for what a broken link has lost.
+        if (!spec.keep_going) spec.timeout = 30s;
         spec.merge_stderr = dice().one_in(2);
         spec.serves_mpi = false;
         const std::size_t choices = run.relay.value_or(run.hosts);
@@ -198,6 +200,8 @@ private:
             return stage_->note(event::preemption);
         stage_->require(outcome.succeeded() || run.excused == harm::failed_job, "progress",
                         "with no fault to excuse it, {}", outcome.message);
+        stage_->require(outcome.status != sb::job_result::timed_out || run.has_broken_link,
+                        "no wait without an end", "{}", sb::describe(outcome.stuck, 1));
         if (!outcome.succeeded()) return;
         for (int rank = 0; rank < stage_->script.size(); ++rank) {
             stage_->require(run.forwarded[rank] == run.printed[rank].size(), "forwarded output",

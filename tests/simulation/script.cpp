@@ -92,8 +92,10 @@ private:
         const int to = some_rank();
         const std::size_t size = dice_->magnitude(size_bits_);
         ++last_tag_;
+        // A wildcard notices only the death of the last rank that could send.
+        const bool is_named = script_->keeps_going && script_->size() > 2;
         for (std::size_t left = 1 + dice_->below(6); left != 0; --left)
-            transfer(rank_beside(to), to, size, last_tag_, false);
+            transfer(rank_beside(to), to, size, last_tag_, is_named);
     }
 
     void naps() { add_nap(some_rank(), 13); }

@@ -34,6 +34,7 @@ struct run_record {
     std::optional<int> relay;  ///< A host that has a daemon and no ranks.
     int hosts = 0;             ///< Counting the launcher's.
     bool has_started = false;
+    bool has_broken_link = false;
     bool has_succeeded = false;
     int ranks_resumed = 0;
     std::size_t steps_taken = 0;

@@ -158,8 +158,9 @@ private:
     }
 
     void reset() {
-        if (world_->network.reset_some_connection())
-            announce(event::reset, harm::failed_job, "a connection is reset");
+        if (!world_->network.reset_some_connection()) return;
+        announce(event::reset, harm::failed_job, "a connection is reset");
+        stage_->run.has_broken_link = true;
     }
 
     void partition(event which, sb::duration span, harm done) {
@@ -174,6 +175,7 @@ private:
                              made.other < 0 ? "all" : std::to_string(made.other),
                              made.heals == sb::never ? "good" : sb::format_duration(span)));
         world_->network.partition(made);
+        if (made.heals == sb::never) stage_->run.has_broken_link = true;
     }
 
     void part_for_a_while() {
