@@ -84,6 +84,15 @@ struct open_stream {
     bool has_ended = false;
 };
 
+void note_end(oob::rpc& over, name client, oob::lease::id_type lease) {
+    try {
+        over.held<open_stream>(client, lease)->has_ended = true;
+    } catch (const error& unknown) {
+        // A rank that was restored from an image began the stream under another head.
+        if (unknown.code() != errc::not_found) throw;
+    }
+}
+
 class remote_tap final : public tap {
 public:
     remote_tap(oob::rpc& over, name server)
@@ -158,7 +167,7 @@ task<> remote_hub::flush(name set) { return rpc_->call(server_, flush_request{se
 
 void serve_hub(oob::rpc& over, router& centre, std::function<task<>(name)> drain) {
     over.serve<emit_request>([&](name client, emit_request request) {
-        if (request.ends != 0) over.held<open_stream>(client, request.ends)->has_ended = true;
+        if (request.ends != 0) note_end(over, client, request.ends);
         return centre.emit(request.way, std::move(request.sent).to_chunk());
     });
     over.serve<begin_request>([&](name client, begin_request request) {

@@ -29,8 +29,8 @@ class router::queue final : public tap, public detail::hook<queue> {
 public:
     queue(router& owner, selection asked) : wanted(std::move(asked)), owner_(&owner) {}
     ~queue() override {
-        if (wanted.is_record && !chunks_.empty() && !owner_->record_failure_)
-            owner_->record_failure_ = "their writer has stopped";
+        if (wanted.is_record && !chunks_.empty() && owner_->record_failures_++ == 0)
+            owner_->last_record_failure_ = "their writer has stopped";
         owner_->consumed_.notify_all();
     }
 
@@ -79,7 +79,8 @@ private:
 
 bool router::deliver(flow way, const chunk& sent) {
     if (sent.stream() == notice_stream) {
-        if (!record_failure_) record_failure_ = sent.text();
+        ++record_failures_;
+        last_record_failure_ = sent.text();
         return true;
     }
     ++serial_;
@@ -139,12 +140,12 @@ task<> router::flush(name set) {
 task<> router::await_sinks(name set) { return await_readers(set, &selection::is_sink); }
 
 task<> router::secure_records(name set) {
-    record_failure_.reset();
+    const std::uint64_t failures_before = record_failures_;
     tell_records(set, {});
     co_await await_readers(any_peer, &selection::is_record);
-    if (!record_failure_) co_return;
+    if (record_failures_ == failures_before) co_return;
     throw error(std::make_error_code(std::errc::io_error),
-                "the job's output files could not be made durable: " + *record_failure_);
+                "the job's output files could not be made durable: " + last_record_failure_);
 }
 
 task<> router::await_readers(name set, bool selection::* kind) {

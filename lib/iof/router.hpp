@@ -4,7 +4,6 @@
 #include <deque>
 #include <functional>
 #include <map>
-#include <optional>
 #include <set>
 #include <string>
 
@@ -83,7 +82,8 @@ private:
     std::map<job_id, std::set<std::pair<int, stream>>> ended_streams_;  ///< Of the living jobs.
     std::map<name, output_mark> marks_;
     std::uint64_t serial_ = 0;
-    std::optional<std::string> record_failure_;  ///< The first since records were last secured.
+    std::uint64_t record_failures_ = 0;
+    std::string last_record_failure_;
     condition consumed_;
 };
 

@@ -15,7 +15,7 @@ task<T> keeping(std::shared_ptr<supervised_job> /*job*/, task<T> answer) {
 template <class T>
 task<T> telling(std::shared_ptr<supervised_job> job, name client, task<T> answer) {
     T news = co_await answer;
-    if (client.job != runtime_job && client.job < first_tool_job) job->note_told();
+    if (client.job < first_tool_job) job->note_told();
     co_return news;
 }
 

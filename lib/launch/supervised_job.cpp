@@ -107,6 +107,7 @@ void supervised_job::abort(std::string message, int status, std::optional<int> b
 
 std::optional<job_result> supervised_job::overlooked_failure() const {
     if (!parent_ || !verdict_ || verdict_->succeeded() || is_answered_for_) return std::nullopt;
+    if (last_broadcast_ != 0 && verdict_->status == 128 + last_broadcast_) return std::nullopt;
     return job_result{.status = verdict_->status,
                       .message = fmt::format("job {} failed, and {}, which created it, did not "
                                              "wait for it: {}",

@@ -42,14 +42,14 @@ class Run(CheckpointCase):
         self.assertEqual(self.stop(job).out, (self.directory / "out/rank-1.stdout").read_text())
 
     def test_a_sync_that_hangs_fails_that_checkpoint_alone(self) -> None:
-        job = self.begin("hooks", 2, "--output-dir", "out", "--checkpoint-timeout", "3s")
+        job = self.begin("hooks", 2, "--output-dir", "out", "--checkpoint-timeout", "10s")
         self.checkpoint(job)
         (self.directory / "out/rank-1.stdout").unlink()
         # Opening a file waits while another process has a lease on it.
         self.addCleanup(signal.signal, signal.SIGIO, signal.signal(signal.SIGIO, signal.SIG_IGN))
         with self.open("out/rank-1.stdout", "w") as leased:
             fcntl.fcntl(leased, fcntl.F_SETLEASE, fcntl.F_WRLCK)
-            self.assert_fails(self.ask(job), 1, "output files were not synced within 3s")
+            self.assert_fails(self.ask(job), 1, "output files were not synced within 10s")
         self.assertEqual(self.snapshots(), [1])
         self.checkpoint(job)
         self.stop(job)

@@ -72,6 +72,12 @@ class ChildJobs(Case):
             outcome = self.launch("-x", f"CHILD={child}", "sh", "-c", parent, SCENARIO, SIDEBAND)
             self.assert_fails(outcome, 5, "job 2 failed, and 1.0, .* rank 0 .* status 5")
 
+    def test_a_job_that_is_ended_on_purpose_has_not_failed(self) -> None:
+        for how in "kill", "signal TERM":
+            ending = f'"$0" abandons_child; "$1" {how} $("$1" ps | grep -Eo "^ *[0-9]+[.]2 ")'
+            words = "-x", "CHILD=exec sleep 600", "sh", "-c", ending, SCENARIO, SIDEBAND
+            self.assert_lines(self.launch(*words))
+
     def test_a_rank_forgets_the_jobs_that_it_has_created(self) -> None:
         self.assert_lines(self.launch(SCENARIO, "many_children"))
 

@@ -38,10 +38,10 @@ class Processes(Shortage):
             options = *SIZE, "--checkpoint-dir", f"saved-{most}", "--output-dir", "out"
             limit = limited(resource.RLIMIT_NPROC, most)
             job = self.start(*options, self.soaker, "rank", preexec_fn=limit)
-            job.tell("t")
             try:
+                job.tell("t")
                 job.out.lines(4 * RANKS)
-            except AssertionError:
+            except (AssertionError, BrokenPipeError):
                 return self.judge(job.finish())
             asked = self.tool("checkpoint")
             outcome = job.finish(b"t")
