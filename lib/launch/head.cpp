@@ -31,11 +31,14 @@ job_id job_of(const auto& request) {
 
 }  // namespace
 
-head::claim::claim(head& at, job_id of) noexcept : owner(&at), job(of) {
+head::claim::claim(head& at, job_id of, bool as_handle) noexcept
+    : owner(&at), job(of), is_handle(as_handle) {
+    if (is_handle) ++owner->jobs_[job].handles;
     ++owner->jobs_[job].claims;
 }
 
 head::claim::~claim() {
+    if (is_handle) --owner->jobs_[job].handles;
     --owner->jobs_[job].claims;
     owner->tidy(job);
 }
@@ -80,7 +83,8 @@ void head::serve_launchers() {
         [this](name client, create_job request) { return create(client, std::move(request)); });
     parts_.rpc->serve<find_job>([this](name client, find_job request) {
         const job_facts facts = find(request.job)->facts();
-        parts_.rpc->hold(client, request.lease, std::make_shared<claim>(*this, request.job));
+        parts_.rpc->hold(client, request.lease,
+                         std::make_shared<claim>(*this, request.job, request.is_handle));
         return facts;
     });
     serve_job<start_job>([](supervised_job& job, start_job) { return job.start(); });
@@ -211,12 +215,13 @@ std::optional<job_result> head::overlooked_failure() const {
 /// finished will never be asked about.
 void head::tidy(job_id id) {
     const auto found = jobs_.find(id);
-    if (found == jobs_.end() || found->second.claims != 0) return;
+    if (found == jobs_.end() || found->second.handles != 0) return;
     const job_pointer job = found->second.job;
     if (job && !job->is_finished()) {
         if (!job->was_started()) job->abort("the job was never started");
         return;
     }
+    if (found->second.claims != 0) return;
     if (job && !overlooked_) overlooked_ = job->overlooked_failure();
     jobs_.erase(found);
     forget(id);

@@ -34,17 +34,19 @@ public:
 private:
     /// What a lease holds.
     struct claim {
-        claim(head& at, job_id of) noexcept;
+        claim(head& at, job_id of, bool as_handle = true) noexcept;
         claim(claim&&) = delete;
         ~claim();
 
         head* owner;
         job_id job;
+        bool is_handle;
     };
 
     struct entry {
         job_pointer job;
         int claims = 0;
+        int handles = 0;  ///< Those of them by which it could be started.
     };
 
     /// Serves a request by `act(job, request)`, keeping the job alive while the answer is awaited.

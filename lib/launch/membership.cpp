@@ -94,7 +94,7 @@ task<> membership::follow(job_id job) {
     try {
         if (job != self_->id().job) {
             claim = rpc_.make_lease(head_name);
-            facts = co_await rpc_.call(head_name, find_job{claim.id(), job});
+            facts = co_await rpc_.call(head_name, find_job{claim.id(), job, false});
             relate(facts);
         }
         for (std::uint64_t known = 0; known < static_cast<std::uint64_t>(facts.size);) {
@@ -120,7 +120,8 @@ task<> membership::retire(job_id job) {
         const job_id oldest = retired_.front();
         retired_.pop_front();
         const oob::lease claim = rpc_.make_lease(head_name);
-        const auto found = co_await as_result(rpc_.call(head_name, find_job{claim.id(), oldest}));
+        const auto found =
+            co_await as_result(rpc_.call(head_name, find_job{claim.id(), oldest, false}));
         if (found.code() == errc::not_found && station.roster().living_in(oldest).empty()) {
             watched_.erase(oldest);
             station.forget_job(oldest);

@@ -45,6 +45,7 @@ struct find_job {
 
     oob::lease::id_type lease = 0;
     job_id job = 0;
+    bool is_handle = true;  ///< If not, the client only follows the job, and will never start it.
 };
 
 struct start_job {

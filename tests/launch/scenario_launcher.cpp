@@ -135,6 +135,8 @@ sb::task<> handles(sb::launcher& launcher) {
     const sb::job_id running = job->id();
     job = co_await launcher.create(sleeper());
     const sb::job_id unstarted = job->id();
+    const bool is_kept = co_await is_listed(launcher, unstarted);
+    expect(is_kept);
     job.reset();
     for (bool listed = true; listed;) listed = co_await is_listed(launcher, unstarted);
 
