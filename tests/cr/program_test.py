@@ -137,14 +137,15 @@ class Points(CheckpointCase):
 
     def test_a_wait_for_the_outside_is_no_deadlock(self) -> None:
         job = self.begin("asking-beside-waits", 2, "--stdin", "1")
-        for end_wait in lambda: job.tell("x"), lambda: self.tool(
-            "registry", "put", "-tbox", "key", "1"
-        ):
+        for awaited in "input", "key":
             self.assertEqual(job.out.line(), "waiting")
             # Well past the time in which a deadlock is declared.
             with self.assertRaises(subprocess.TimeoutExpired):
                 job.wait(1.5)
-            end_wait()
+            if awaited == "input":
+                job.tell("x")
+            else:
+                self.assert_lines(self.tool("registry", "put", "-t", "box", "key", "1"))
         self.stop(job)
         self.assertEqual(self.snapshots(), [1, 2])
 

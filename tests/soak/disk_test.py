@@ -76,7 +76,7 @@ class FullDisk(Writing):
         if not folder.is_mount():
             folder.mkdir(exist_ok=True)
             subprocess.run(["mount", "-t", "tmpfs", "small", folder, "-o", "size=1m"], check=True)
-            self.addCleanup(subprocess.run, ["umount", "--lazy", folder], check=True)
+            self.addCleanup(lambda: subprocess.run(["umount", "--lazy", folder], check=True))
             # A size of 0 would mean no limit, so one page is kept in a file with no name.
             filler = self.open(str(folder / "filler"), "wb")
             os.posix_fallocate(filler.fileno(), 0, PAGE)
