@@ -147,7 +147,8 @@ void process_storage::sync(const std::string& path) {
 void process_storage::remove(const std::string& path) noexcept {
     const disk::node_pointer found = disk_->find(path);
     if (!found) return;
-    for (const auto& [entry, below] : disk::listing(found->entries)) remove(path + '/' + entry);
+    const std::string prefix = path + '/';
+    for (const auto& [entry, below] : disk::listing(found->entries)) remove(prefix + entry);
     if (await_disk(*self_) && found->entries.empty()) disk_->unlink(path);
 }
 

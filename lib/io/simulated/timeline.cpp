@@ -92,7 +92,7 @@ strand::strand(timeline& on, std::function<void()> work)
     context_.uc_stack.ss_sp = stack_;
     context_.uc_stack.ss_size = stack_size;
     context_.uc_link = &on.own_context_;
-    const std::uint64_t self = reinterpret_cast<std::uintptr_t>(this);
+    const auto self = reinterpret_cast<std::uint64_t>(this);
     ::makecontext(&context_, reinterpret_cast<void (*)()>(&enter), 2,
                   static_cast<unsigned>(self >> 32U), static_cast<unsigned>(self));
     wake_by(on.now());

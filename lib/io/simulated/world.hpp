@@ -36,9 +36,9 @@ public:
     /// Gives the exit code. An exception that escapes is logged, and gives 1.
     using program = std::function<int(process& self)>;
 
-    /// Of `options`, the clock step, the interfaces and the environment do not apply.
+    /// Of `given`, the clock step, the interfaces and the environment do not apply.
     /// `of_children` is what keepers start.
-    world(simulation_options options, program of_children);
+    world(simulation_options given, program of_children);
     world(world&&) = delete;
     ~world();
 
