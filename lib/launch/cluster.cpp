@@ -44,7 +44,7 @@ cluster::cluster(oob::rpc& over, const session& own, launcher_options options)
             over.carrier().loop().backend().host().cpu_count()) {
     check_options(options_);
     over.serve<report_ready>([this](name from, report_ready report) {
-        if (is_heeded(from)) on_ready(from.rank, std::move(report));
+        if (is_heeded(from) && from != head_name) on_ready(from.rank, std::move(report));
     });
     over.serve<report_lost>([this](name from, const report_lost& report) {
         if (is_heeded(from) && host_of_.contains(report.daemon)) on_lost(report);

@@ -48,7 +48,10 @@ daemon::job_pointer daemon::find(job_id id) const {
 
 task<> daemon::prepare(prepare_ranks request) {
     const job_id id = request.job;
-    const assign_ranks share = std::move(assigned_.extract(id).mapped());
+    auto assigned = assigned_.extract(id);
+    if (!assigned)
+        throw error(errc::not_found, fmt::format("no ranks of job {} were assigned here", id));
+    const assign_ranks share = std::move(assigned.mapped());
     try {
         // Known at once, so that an order to end it is not missed.
         const auto job = jobs_[id] = std::make_shared<local_job>(parts_, share, std::move(request));

@@ -23,7 +23,7 @@ struct rpc_header {
 /// Whether `body` is the request or the reply of that command, if its struct is known here.
 bool has_shape(const rpc_header& heading, std::string_view body);
 
-/// An empty request and reply of each command.
+/// Of each command, an empty request from a rank and from a daemon, and an empty reply.
 texts bare_messages();
 
 /// Exchanges that make sense to a head whose job 1 has three ranks.

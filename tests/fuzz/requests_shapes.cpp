@@ -82,9 +82,14 @@ bool has_shape(const rpc_header& heading, std::string_view body) {
 texts bare_messages() {
     texts messages;
     for (const auto& [key, each] : body_shapes()) {
-        const auto what = key.second ? rpc_header::kind::reply : rpc_header::kind::call;
-        messages.push_back(
-            packed(rpc_header{.what = what, .source = {1, 0}, .command = key.first}) + each.bare);
+        using enum rpc_header::kind;
+        rpc_header heading{
+            .what = key.second ? reply : call, .source = {1, 0}, .command = key.first};
+        messages.push_back(packed(heading) + each.bare);
+        if (key.second) continue;
+        heading.what = notice;
+        heading.source = sb::launch::head_name;
+        messages.push_back(packed(heading) + each.bare);
     }
     return messages;
 }
