@@ -30,6 +30,7 @@ struct gates::gate final : store::observer {
     gate_request asked;
     std::unordered_set<name> come;  ///< Living ranks that are known to have been counted in.
     std::optional<result<>> outcome;
+    std::int64_t last_living = 0;  ///< Of its turnout, once it has failed.
     condition ended;
 };
 
@@ -64,9 +65,13 @@ void gates::on_departure(name rank) {
     }
 }
 
-/// Those whose gates have opened after all, or whose segments have gone.
+/// Those whose gates have opened after all, whose segments have gone, or to which a new job
+/// may come.
 void gates::forget_failures() {
-    std::erase_if(failed_, [](const auto& each) { return !each->has_failed(); });
+    std::erase_if(failed_, [this](const std::shared_ptr<gate>& each) {
+        const std::int64_t living = ranks_.take(each->asked.segment).living;
+        return !each->has_failed() || std::exchange(each->last_living, living) < living;
+    });
 }
 
 void gates::review(const std::shared_ptr<gate>& closed) {
@@ -84,6 +89,7 @@ void gates::review(const std::shared_ptr<gate>& closed) {
     // A rank that is not known to have come is taken to be on its way, which errs towards waiting.
     const std::int64_t on_their_way = ranks.living - std::ssize(closed->come);
     if (count <= arrivals || count - arrivals <= on_their_way) return;
+    closed->last_living = ranks.living;
     failed_.push_back(closed);
     closed->end(error(errc::peer_lost,
                       fmt::format("gate '{}' in segment '{}' has {} of {}, and cannot open: {}",

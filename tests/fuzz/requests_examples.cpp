@@ -128,8 +128,8 @@ void add_stream_and_mpi_examples(texts& to) {
         exchange()
             .call_named("iof.retain", whole_job, std::uint64_t{3})
             .call_named("iof.open", lease, sb::iof::selection{flow::output, whole_job, stream::out})
-            .call_named("iof.begin", first_rank, stream::out)
-            .call_named("iof.emit", flow::output, line)
+            .call_named("iof.begin", lease + 1, flow::output, first_rank, stream::out)
+            .call_named("iof.emit", flow::output, line, std::uint64_t{0})
             .call_named("iof.fetch", lease, std::uint64_t{0})
             .call_named("iof.flush", whole_job)
             .text);

@@ -81,6 +81,10 @@ sb::task<> shared_segment(test::cluster& world) {
     co_await gated_job::settle();
     REQUIRE(job.outcomes.size() == 1);
     CHECK(test::mentions(job.outcomes[0], "peer 2.1 has died"));
+
+    job.head.begin_job(3, 1);
+    co_await job.come(2, "shared", 5);
+    CHECK(job.outcomes.size() == 1);
 }
 
 }  // namespace
