@@ -140,6 +140,9 @@ task<> router::flush(name set) {
 task<> router::await_sinks(name set) { return await_readers(set, &selection::is_sink); }
 
 task<> router::secure_records(name set) {
+    // Its own records have ended with it, and would not hear.
+    if (!ended_streams_.contains(set.job))
+        throw error(errc::closed, "the job ended before its output files were made durable");
     const std::uint64_t failures_before = record_failures_;
     tell_records(set, {});
     co_await await_readers(any_peer, &selection::is_record);
