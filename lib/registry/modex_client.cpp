@@ -99,7 +99,10 @@ task<shared_bytes> modex_client::get(name owner, modex_key key) {
                     fmt::format("this process has not put its modex {}", key.spelling()), owner);
 
     std::shared_ptr<mirror>& slot = mirrors_[owner.job];
-    if (!slot || slot->failure) tasks_.spawn(follow(owner.job, slot = std::make_shared<mirror>()));
+    if (!slot || slot->failure) {
+        tasks_.spawn(follow(owner.job, slot = std::make_shared<mirror>()));
+        drop_old_mirrors();
+    }
     for (const std::shared_ptr<mirror> copy = slot;;) {
         if (auto here = try_get(owner, key)) co_return std::move(*here);
         if (copy->failure) throw error(*copy->failure);
@@ -112,6 +115,16 @@ task<shared_bytes> modex_client::get(name owner, modex_key key) {
         if (!woken)
             throw cancellation(fmt::format("a wait for the modex {} of {}", key.spelling(), owner),
                                owner);
+    }
+}
+
+/// Those of jobs that have gone, which nothing follows or waits on. A get can fetch one again for
+/// as long as the head knows its job.
+void modex_client::drop_old_mirrors() {
+    constexpr std::size_t most_kept = 8;
+    for (auto each = mirrors_.begin(); each != mirrors_.end() && mirrors_.size() > most_kept;) {
+        const bool is_idle = each->first != self().id().job && each->second.use_count() == 1;
+        each = is_idle ? mirrors_.erase(each) : std::next(each);
     }
 }
 

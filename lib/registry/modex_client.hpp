@@ -55,6 +55,7 @@ private:
 
     void publish(const modex_key& key, buffer bytes) override;
     void run() noexcept override { commit(); }
+    void drop_old_mirrors();
     task<> follow(job_id job, std::shared_ptr<mirror> copy);
     task<> copy_events(job_id job, mirror& copy);
     [[nodiscard]] endpoint& self() const noexcept { return link_.rpc->carrier(); }
