@@ -214,11 +214,14 @@ name rpc::dispatch(message arrived) {
 }
 
 void rpc::relay(const header& heading, buffer packed) {
+    // What comes late for one that has gone must not list it again, since nothing would unlist it.
+    const bool is_news = heading.kind < kind::reply &&
+                         !endpoint_->station().roster().has_gone(next_hop(heading.destination));
     for (const auto& ends : {std::pair(heading.source, heading.destination),
                              std::pair(heading.destination, heading.source)}) {
         if (heading.kind == kind::lost) {
             relayed_.erase(ends);
-        } else {
+        } else if (is_news) {
             relayed_.insert(ends);
         }
     }

@@ -10,7 +10,7 @@ Sample = dict[str, int]
 MEMORY = "KiB of memory"
 
 # An allocator's free lists come and go by about this much.
-MEMORY_SLACK_KIB = 192
+MEMORY_SLACK_KIB = 48
 
 
 def holdings(title: str, pid: int) -> Sample:

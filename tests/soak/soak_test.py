@@ -19,7 +19,7 @@ FEWEST_ROUNDS = 8
 SHARE_OF_A_CORE = 0.25
 
 # Logs, caches and rings take a quarter of this many to fill, and memory says nothing until then.
-ROUNDS_FOR_MEMORY = 160
+ROUNDS_FOR_MEMORY = 400
 
 
 class Soak(Unprivileged):
