@@ -41,7 +41,7 @@ public:
 
 private:
     using gate_id = std::tuple<std::string, std::string, std::int64_t>;
-    struct gate;
+    struct gate;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.
 
     std::shared_ptr<gate> find_or_add(const gate_request& request);
     void forget_failures();
