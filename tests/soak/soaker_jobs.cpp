@@ -10,7 +10,7 @@ namespace scenario {
 namespace {
 
 sb::job_spec three_shells(std::string_view script) {
-    return sb::job_spec(sb::program("sh", "-c", script).set_count(3));
+    return {sb::program("sh", "-c", script).set_count(3)};
 }
 
 sb::task<> expect_status(sb::job job, int status) {
