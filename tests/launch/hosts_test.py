@@ -248,6 +248,8 @@ class FailedStarts(OnHosts):
             job.send_signal(number)
             self.assertEqual(job.finish().status, status)
             self.assert_all_clear()
+        # Few enough that all are named, even if none is ready by then.
+        self.placing = ("-H", "a,b,d", "--fan-out", "2")
         outcome = self.launch("--timeout", "300ms", "true")
         self.assert_fails(outcome, 124, "the start timed out after 300ms: .* waiting for .*d")
 
