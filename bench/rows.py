@@ -268,7 +268,6 @@ TENFOLD = [
         ("one", "64 B many-to-one, ranks", lambda n: crowd("many_to_one", 64, 64, n), 64, "M/s"),
         ("ring", "A hop of a token, ranks", lambda n: crowd("token_ring", 8, 1, n), 64, "us"),
         ("print", "Labelled lines, MB", lambda n: text("label", n * MB), 512, "ms"),
-        ("printers", "Labelled MB each, ranks", lambda n: text("label", n * MB, 80, n), 40, "ms"),
         ("stdin", "Standard input, MB", lambda n: text("stdin", n * MB, ranks=1), 100, "ms"),
     )
     for n in (usual, 10 * usual)
