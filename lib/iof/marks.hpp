@@ -19,8 +19,7 @@ struct record_notice {
     std::optional<output_mark> rewind_to;
 };
 
-/// Each chunk that the hub sends on it is a packed notice. One that it gets says why a record's
-/// files could not be made durable.
+/// Only the hub sends on it, and each chunk is a packed notice.
 inline constexpr stream notice_stream{0xffff'ffff};
 
 }  // namespace sideband::iof

@@ -69,6 +69,13 @@ struct flush_request {
     name set;
 };
 
+struct unsynced_request {
+    static constexpr std::string_view command = "iof.unsynced";
+    using reply = void;
+
+    std::string cause;
+};
+
 /// Ends a stream whose source has gone without doing so, as the kernel would end a pipe.
 struct open_stream {
     open_stream(router& at, flow along, chunk last) noexcept
@@ -83,15 +90,6 @@ struct open_stream {
     chunk end;
     bool has_ended = false;
 };
-
-void note_end(oob::rpc& over, name client, oob::lease::id_type lease) {
-    try {
-        over.held<open_stream>(client, lease)->has_ended = true;
-    } catch (const error& unknown) {
-        // A rank that was restored from an image began the stream under another head.
-        if (unknown.code() != errc::not_found) throw;
-    }
-}
 
 class remote_tap final : public tap {
 public:
@@ -165,9 +163,16 @@ task<> remote_hub::retain(name set, std::size_t bytes) {
 
 task<> remote_hub::flush(name set) { return rpc_->call(server_, flush_request{set}); }
 
+task<> remote_hub::report_unsynced(std::string cause) {
+    const unsynced_request request{std::move(cause)};
+    co_await rpc_->call(server_, request);
+}
+
 void serve_hub(oob::rpc& over, router& centre, std::function<task<>(name)> drain) {
     over.serve<emit_request>([&](name client, emit_request request) {
-        if (request.ends != 0) note_end(over, client, request.ends);
+        // None is held for a rank that began the stream under another head, before its restart.
+        if (const auto begun = over.find_held<open_stream>(client, request.ends))
+            begun->has_ended = true;
         return centre.emit(request.way, std::move(request.sent).to_chunk());
     });
     over.serve<begin_request>([&](name client, begin_request request) {
@@ -183,6 +188,9 @@ void serve_hub(oob::rpc& over, router& centre, std::function<task<>(name)> drain
     });
     over.serve<retain_request>([&](name /*client*/, retain_request request) {
         return centre.retain(request.set, request.bytes);
+    });
+    over.serve<unsynced_request>([&](name /*client*/, unsynced_request request) {
+        return centre.report_unsynced(std::move(request.cause));
     });
     // The closure stays in the table of handlers, so it outlives its coroutines.
     over.serve<flush_request>(

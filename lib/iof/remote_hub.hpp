@@ -22,6 +22,7 @@ public:
     task<std::unique_ptr<tap>> open(const selection& wanted) override;
     task<> retain(name set, std::size_t bytes) override;
     task<> flush(name set) override;
+    task<> report_unsynced(std::string cause) override;
 
 protected:
     /// Emits output, and does not wait for room.

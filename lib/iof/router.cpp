@@ -78,11 +78,6 @@ private:
 };
 
 bool router::deliver(flow way, const chunk& sent) {
-    if (sent.stream() == notice_stream) {
-        ++record_failures_;
-        last_record_failure_ = sent.text();
-        return true;
-    }
     ++serial_;
     if (way == flow::output) remember(sent);
     bool has_reader = false;
@@ -101,8 +96,7 @@ task<bool> router::emit(flow way, chunk sent) {
         return readers_of(way).any_of(
             [&](queue& each) { return each.is_full() && each.takes(sent); });
     };
-    while (!sent.is_end() && sent.stream() != notice_stream && must_wait())
-        co_await consumed_.wait();
+    while (!sent.is_end() && must_wait()) co_await consumed_.wait();
     co_return has_reader;
 }
 
@@ -149,6 +143,12 @@ task<> router::secure_records(name set) {
     if (record_failures_ == failures_before) co_return;
     throw error(std::make_error_code(std::errc::io_error),
                 "the job's output files could not be made durable: " + last_record_failure_);
+}
+
+task<> router::report_unsynced(std::string cause) {
+    ++record_failures_;
+    last_record_failure_ = std::move(cause);
+    co_return;
 }
 
 task<> router::await_readers(name set, bool selection::* kind) {

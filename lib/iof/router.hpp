@@ -27,6 +27,7 @@ public:
     task<std::unique_ptr<tap>> open(const selection& wanted) override;
     task<> retain(name set, std::size_t bytes) override;
     task<> flush(name set) override;
+    task<> report_unsynced(std::string cause) override;
 
     /// As `emit`, but it does not wait for room.
     bool deliver(flow way, const chunk& sent);

@@ -88,8 +88,7 @@ bool has_lost_data(std::error_code code) {
 task<> make_durable(record_files& files, hub& centre) {
     const result<> synced = co_await as_result(files.sync());
     if (synced) co_return;
-    const chunk cause(name(), notice_stream, {}, buffer(to_bytes(synced.error().what())));
-    co_await centre.emit(flow::output, cause);
+    co_await centre.report_unsynced(synced.error().what());
     if (has_lost_data(synced.code())) throw error(synced.error());
 }
 

@@ -107,7 +107,7 @@ lease rpc::make_lease(name server) {
     return made;
 }
 
-const std::any* rpc::find_held(name client, lease::id_type id) const {
+const std::any* rpc::look_up_lease(name client, lease::id_type id) const {
     const auto found = held_.find({client, id});
     return found == held_.end() ? nullptr : &found->second;
 }

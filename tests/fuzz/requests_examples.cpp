@@ -131,6 +131,7 @@ void add_stream_and_mpi_examples(texts& to) {
             .call_named("iof.begin", lease + 1, flow::output, first_rank, stream::out)
             .call_named("iof.emit", flow::output, line, std::uint64_t{0})
             .call_named("iof.fetch", lease, std::uint64_t{0})
+            .call_named("iof.unsynced", std::string("the disk is full"))
             .call_named("iof.flush", whole_job)
             .text);
     to.push_back(exchange()

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include <sideband/core/task.hpp>
@@ -53,6 +54,9 @@ public:
     virtual task<std::unique_ptr<tap>> open(const selection& wanted) = 0;
     virtual task<> retain(name set, std::size_t bytes) = 0;
     virtual task<> flush(name set) = 0;
+
+    /// From a reader that `is_record`: its files could not be made durable.
+    virtual task<> report_unsynced(std::string cause) = 0;
 
 protected:
     hub() = default;

@@ -146,13 +146,18 @@ public:
         held_[{client, id}] = std::move(kept);
     }
 
-    /// Throws `not_found` unless a `T` is held for that lease.
+    /// Null unless a `T` is held for that lease.
     template <class T>
-    std::shared_ptr<T> held(name client, lease::id_type id) {
-        const auto* kept = std::any_cast<std::shared_ptr<T>>(find_held(client, id));
-        if (kept == nullptr)
-            throw error(errc::not_found, "the server holds nothing for that lease");
-        return *kept;
+    [[nodiscard]] std::shared_ptr<T> find_held(name client, lease::id_type id) const {
+        const auto* kept = std::any_cast<std::shared_ptr<T>>(look_up_lease(client, id));
+        return kept != nullptr ? *kept : nullptr;
+    }
+
+    /// The same, but it throws `not_found` in place of giving null.
+    template <class T>
+    [[nodiscard]] std::shared_ptr<T> held(name client, lease::id_type id) const {
+        if (std::shared_ptr<T> kept = find_held<T>(client, id)) return kept;
+        throw error(errc::not_found, "the server holds nothing for that lease");
     }
 
     /// Destroys the handlers that are running and all that is held, and serves no more. For an
@@ -221,7 +226,7 @@ private:
     task<> see_departure(name gone);
     [[nodiscard]] error loss_of(name gone) const;
     [[nodiscard]] name next_hop(name destination) const;
-    const std::any* find_held(name client, lease::id_type id) const;
+    [[nodiscard]] const std::any* look_up_lease(name client, lease::id_type id) const;
 
     endpoint* endpoint_;
     routing next_hop_;
