@@ -166,9 +166,9 @@ std::vector<std::string> linux_host::private_directories(const std::string& pref
 }
 
 void linux_host::remove(const std::string& path) noexcept {
-    std::error_code ignored;
-    // The first needs no descriptor.
-    if (!fs::remove(path, ignored)) fs::remove_all(path, ignored);
+    std::error_code problem;
+    fs::remove_all(path, problem);
+    if (problem) fs::remove(path, problem);  // This needs no descriptor.
 }
 
 std::string linux_host::current_directory() {
