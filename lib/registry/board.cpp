@@ -27,8 +27,7 @@ std::atomic_ref<std::uint64_t> board::word_for(std::uint64_t number) const noexc
 }
 
 std::byte* board::slot_for(std::uint64_t number, int rank) const noexcept {
-    return memory_.get() + (2 * cache_line) +
-           (((2 * static_cast<std::size_t>(rank)) + (number % 2)) * slot_size);
+    return memory_.get() + (2 * cache_line) + (((number % 2 * size_) + rank) * slot_size);
 }
 
 /// Where `size` bytes of `rank` go. It is shorter if they do not fit.
@@ -36,7 +35,7 @@ writable_bytes board::room_for(const arrive_request& arrival, int rank,
                                std::size_t size) const noexcept {
     const writable_bytes slot(slot_for(arrival.number, rank), slot_size);
     if (size <= slot_size - sizeof(std::uint64_t)) return slot.subspan(sizeof(std::uint64_t), size);
-    std::byte* const annex = slot_for(0, size_) + (arrival.number % 2 * annex_size);
+    std::byte* const annex = slot_for(1, size_) + (arrival.number % 2 * annex_size);
     if (arrival.kind == collective::broadcast) return {annex, std::min(size, annex_size)};
     const std::size_t share = annex_size / size_ / cache_line * cache_line;
     return {annex + (rank * share), std::min(size, share)};
@@ -78,18 +77,21 @@ bool board::count_in(const arrive_request& arrival) {
 /// Polls for as long as ranks keep coming. False if the collective is referred instead.
 task<bool> board::await_rest(std::uint64_t number) {
     const auto word = word_for(number);
+    // The server lets a large job go in spurts. If we tired between those, one referral would lead
+    // to the next.
+    const int spins = 1 + (size_ / ranks_per_spin);
     std::uint64_t last_seen = 0;
-    time_point deadline = never;
+    time_point quiet_since = loop_->now();
     for (int quiet_polls = 0;; ++quiet_polls) {
         std::uint64_t seen = word.load(std::memory_order_acquire);
         auto state = std::bit_cast<tally>(seen);
         if (state.count == size_ || state.count == referred) co_return state.count == size_;
         if (std::exchange(last_seen, seen) != seen) {
-            deadline = later_by(loop_->now(), *loop_->settings().spin);
+            quiet_since = loop_->now();
             quiet_polls = 0;
         }
-        // On a crowded host one poll can take longer than that, and says little.
-        if (quiet_polls > 2 && loop_->now() > deadline) {
+        // On a crowded host one poll can take that long, and says little.
+        if (quiet_polls > 2 && (loop_->now() - quiet_since) / spins > *loop_->settings().spin) {
             state.count = referred;
             word.compare_exchange_strong(seen, std::bit_cast<std::uint64_t>(state),
                                          std::memory_order_acq_rel);

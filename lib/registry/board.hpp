@@ -36,11 +36,15 @@ public:
     task<std::optional<table>> meet(const arrive_request& arrival);
 
 private:
-    static constexpr std::size_t slot_size = 1024;
+    /// Small, since in an allgather every rank reads them all.
+    static constexpr std::size_t slot_size = 128;
     static constexpr std::size_t cache_line = 64;
 
     /// For what a slot cannot hold. Those that give bytes have equal shares of it.
     static constexpr std::size_t annex_size = std::size_t{2} << 20U;
+
+    /// A rank polls for the `spin` setting, and as long again for each so many ranks.
+    static constexpr int ranks_per_spin = 64;
 
     struct tally {
         std::uint32_t number = 0;
