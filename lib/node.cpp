@@ -141,6 +141,7 @@ task<> node::leave(bool failing) {
     if (failing && membership_) co_await membership_->plead();
     result<> flushed;
     if (launcher_ && iof().has_routes()) flushed = co_await as_result(iof().flush());
+    if (cr_ && membership_) cr::report_severed(membership_->rpc(), launch::head_name);
     const result<> closed = co_await as_result(close());
     if (own_head_) co_await own_head_->wait();
     closed.throw_if_failed();

@@ -17,6 +17,10 @@ coordinator::coordinator(oob::rpc& over, registry::server& shared, finder find)
         [this](name /*client*/, checkpoint_request request) { return checkpoint(request); });
     over.serve<enrol_request>(
         [this](name rank, enrol_request request) { return enrol(rank, request); });
+    over.serve<severed_notice>([this](name rank, const severed_notice& notice) {
+        const auto found = guardians_.find(rank.job);
+        if (found != guardians_.end()) found->second->note_severed(rank.rank, notice.ranks);
+    });
     over.serve<progress_request>([this](name /*client*/, progress_request request) {
         const auto found = guardians_.find(request.job);
         return found == guardians_.end() ? progress() : found->second->progress();

@@ -110,6 +110,12 @@ task<enrolment> guardian::enrol(int rank, int process_id) {
     co_return enrolment{true, true, source_->ranks.at(index).empty(), has_restored_modex_};
 }
 
+void guardian::note_severed(int rank, const std::vector<int>& from) {
+    for (const int other : from) {
+        if (other >= 0 && other < job_->size()) severed_.emplace(other, rank);
+    }
+}
+
 bool guardian::is_awaited(int rank) const {
     return process_ids_[static_cast<std::size_t>(rank)] == 0 && !job_->has_finished(rank);
 }

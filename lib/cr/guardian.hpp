@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -29,6 +30,7 @@ public:
     task<> watch_over();
 
     task<enrolment> enrol(int rank, int process_id);
+    void note_severed(int rank, const std::vector<int>& from);
     task<report> checkpoint(checkpoint_request request);
     [[nodiscard]] cr::progress progress() const;
 
@@ -64,6 +66,7 @@ private:
     // guardian_checkpoint.cpp
     task<> take(attempt& current);
     task<> save(const draft& made, manifest& contents, bool in_background, bool has_barriers);
+    void check_severed() const;
     task<> begin_job_file(const draft& made);
     task<> commit(const draft& made, manifest& contents, bool in_background);
     task<> prune();
@@ -93,6 +96,7 @@ private:
     std::vector<int> process_ids_;  ///< 0 for a rank that has yet to enrol.
     int first_awaited_ = 0;
     bool has_any_enrolled_ = false;
+    std::map<int, int> severed_;      ///< For a rank, one that left after losing its connection.
     std::optional<manifest> source_;  ///< What the job restarts from.
     std::optional<result<>> restored_;
     bool has_restored_modex_ = false;

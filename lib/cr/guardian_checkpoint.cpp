@@ -130,6 +130,7 @@ task<> guardian::save(const draft& made, manifest& contents, bool in_background,
     procession& ranks = procession_.value();
     co_await ranks.park_all(rules_.timeout);
     check_job();
+    check_severed();
 
     const drain_order drain{.checkpointer = rules_.checkpointer, .finished = ranks.finished()};
     const procession::step to_drain = [&](name rank) { return rpc_->call(rank, drain); };
@@ -150,6 +151,18 @@ task<> guardian::save(const draft& made, manifest& contents, bool in_background,
     co_await when_all(std::move(writing), begin_job_file(made));
     if (!in_background) co_await commit(made, contents, false);
     ranks.end_phase();
+}
+
+/// A restart would not run the rank that has finished, and so would lack its last messages for
+/// good.
+void guardian::check_severed() const {
+    for (const auto& [rank, leaver] : severed_) {
+        if (job_->has_finished(rank)) continue;
+        throw error(errc::peer_lost,
+                    fmt::format("rank {} finished after it had lost its connection to rank {}",
+                                leaver, rank),
+                    name{job_->id(), leaver});
+    }
 }
 
 /// Every rank has suspended, and so has written all its output and changed the registry for the

@@ -58,6 +58,14 @@ struct enrol_request {
     int process_id = 0;
 };
 
+/// From a rank that is leaving: its last messages to these ranks may have been lost.
+struct severed_notice {
+    static constexpr std::string_view command = "cr.severed";
+    using reply = void;
+
+    std::vector<int> ranks;
+};
+
 // From the head to a daemon.
 
 /// Fails unless the host sees the store with `token` at `directory`, and can use the checkpointer.

@@ -44,6 +44,9 @@ public:
     /// Whether there is a connection to `peer` that its kernel still answers on.
     [[nodiscard]] bool is_host_answering(name peer) const noexcept;
 
+    /// The ranks of this job whose connections ended with no goodbye.
+    [[nodiscard]] const std::vector<int>& severed() const noexcept { return severed_; }
+
     // For images of the process.
 
     static switchboard& of(endpoint& owner) noexcept {
@@ -107,6 +110,7 @@ private:
     condition progress_;
     bool closing_ = false;
     std::vector<undelivered> undelivered_;
+    std::vector<int> severed_;
     std::optional<self_peer> loopback_;
     std::unordered_map<name, std::unique_ptr<remote_peer>> peers_;
     std::vector<std::unique_ptr<remote_peer>> buried_;

@@ -53,9 +53,9 @@ shape_table make_shape_table() {
     }
     {
         using namespace sb::cr;
-        add_shapes<enable_request, checkpoint_request, progress_request, enrol_request, park_order,
-                   backlog_query, drain_order, write_order, load_order, resume_order,
-                   collect_order>(table);
+        add_shapes<enable_request, checkpoint_request, progress_request, enrol_request,
+                   severed_notice, park_order, backlog_query, drain_order, write_order, load_order,
+                   resume_order, collect_order>(table);
     }
     {
         using namespace sb::pmi;

@@ -266,10 +266,6 @@ sb::task<int> live(stage& on, simulated::process& own, sb::io::loop& loop) {
         if (failure.code() == sb::errc::peer_lost) on.note(event::lost_peer);
         status = 1;
     }
-    // A send is no acknowledgement, so a rank that has lost a peer cannot claim to have finished.
-    for (int rank = 0; rank < self->size() && on.run.has_broken_link; ++rank) {
-        if (self->station().roster().has_gone(self->peer(rank))) status = 1;
-    }
     const sb::duration limit = status == 0 ? sb::duration::max() : 2s;
     co_await sb::with_timeout(self->leave(status != 0), limit);
     co_return status;
