@@ -2,6 +2,7 @@ library_sources += files(
   'address.cpp',
   'backend.cpp',
   'block_queue.cpp',
+  'caller_shedder.cpp',
   'epoll_waiter.cpp',
   'errand.cpp',
   'file.cpp',

@@ -6,60 +6,32 @@
 #include <sideband/io/timers.hpp>
 
 namespace sideband::oob {
-namespace {
-
-/// Failures to accept that are no further apart belong to one shortage.
-constexpr duration longest_lull = std::chrono::seconds(10);
-
-}  // namespace
 
 acceptor::acceptor(const identity& self, owner& to, std::vector<io::listener> listeners)
     : self_(&self),
       owner_(&to),
       listeners_(std::move(listeners)),
       tasks_(*self.loop, duty::service) {
-    if (!listeners_.empty()) take_spare();
+    if (!listeners_.empty())
+        shedder_.emplace(*self.loop, to_string(self.id()), self.patience(false));
     for (io::listener& each : listeners_) tasks_.spawn(accept_from(each));
-}
-
-void acceptor::take_spare() {
-    io::backend& backend = self_->loop->backend();
-    const io::status opened = backend.network().open_placeholder();
-    if (!opened.failed()) spare_ = io::descriptor(backend, opened);
 }
 
 task<> acceptor::accept_from(io::listener& source) {
     for (;;) {
         auto caller = co_await as_result(source.accept());
         if (caller) {
-            shortage_.reset();
+            shedder_.value().on_accepted();
             ++strangers_;
             tasks_.spawn(serve(std::move(*caller), self_->passage_at(source.local_address())));
         } else {
             self_->log(log_level::warn, "{}", caller.error().what());
-            refuse_if_starved(source, caller.error());
+            shedder_.value().on_failure(source, caller.error());
         }
         // In a burst of real callers, one turn of the loop is enough for them to be heard.
         if (strangers_ >= max_strangers) co_await yield();
         if (!caller || strangers_ >= max_strangers) co_await make_room();
     }
-}
-
-/// Callers wait without limit for a process that is alive, so one that stays out of descriptors
-/// must hang up on them. They cannot know why, so it says that whatever the log's level.
-void acceptor::refuse_if_starved(io::listener& source, const error& cause) {
-    const time_point now = self_->loop->now();
-    const duration patience = self_->patience(false);
-    if (!shortage_ || now - shortage_->last > longest_lull) shortage_ = {now, now};
-    shortage_->last = now;
-    if (now - shortage_->first < patience) return;
-    spare_.close();
-    for (std::size_t count = 0; count < max_strangers && source.turn_away(); ++count) {
-        if (std::exchange(shortage_->is_reported, true)) continue;
-        self_->loop->backend().write_log(
-            fmt::format("sideband: {} is turning callers away: {}\n", self_->id(), cause.what()));
-    }
-    take_spare();
 }
 
 /// New callers wait in the kernel's backlog meanwhile. A real one that is dropped calls again.

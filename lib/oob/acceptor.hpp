@@ -9,6 +9,7 @@
 #include <sideband/core/condition.hpp>
 #include <sideband/core/scope.hpp>
 
+#include "../io/caller_shedder.hpp"
 #include "handshake.hpp"
 #include "identity.hpp"
 
@@ -39,27 +40,17 @@ private:
     static constexpr std::size_t max_strangers = 256;
     static constexpr duration crowding_pause = std::chrono::milliseconds(20);
 
-    /// A spell in which no call could be accepted.
-    struct shortage {
-        time_point first;
-        time_point last;
-        bool is_reported = false;
-    };
-
     task<> accept_from(io::listener& source);
     task<> serve(io::socket caller, passage way);
     task<note> hear_hello(handshake& exchange);
     task<note> hear_proof(handshake& exchange, name caller);
     task<> authenticate(handshake exchange);
     task<> make_room();
-    void refuse_if_starved(io::listener& source, const error& cause);
-    void take_spare();
 
     const identity* self_;
     owner* owner_;
     std::vector<io::listener> listeners_;
-    io::descriptor spare_;  ///< So that callers can be turned away when no other is left.
-    std::optional<shortage> shortage_;
+    std::optional<io::caller_shedder> shedder_;  ///< Only with listeners.
     std::size_t strangers_ = 0;
     std::set<secret::signature> unproved_;  ///< The hellos whose proofs are awaited.
     condition eviction_;

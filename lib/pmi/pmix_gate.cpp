@@ -30,6 +30,7 @@ pmix_gate::pmix_gate(io::loop& loop, std::string job_namespace, int ranks, opene
       open_(std::move(open)),
       most_unheard_(static_cast<std::size_t>(ranks) + most_strangers),
       listener_(loop.backend(), io::address{.host = {127, 0, 0, 1}}),
+      shedder_(loop, "the PMIx server", *loop.settings().handshake_timeout),
       tasks_(loop) {
     tasks_.spawn(accept_all());
 }
@@ -38,6 +39,7 @@ task<> pmix_gate::accept_all() {
     for (;;) {
         result<io::socket> client = co_await as_result(listener_.accept());
         if (client) {
+            shedder_.on_accepted();
             unheard_.push_back(&tasks_.spawn(relay(std::move(*client))));
             if (unheard_.size() > most_unheard_) {
                 unheard_.front()->cancel();
@@ -47,6 +49,7 @@ task<> pmix_gate::accept_all() {
             continue;
         }
         loop_->log(layer::launch, log_level::warn, "{}", client.error().what());
+        shedder_.on_failure(listener_, client.error());
         co_await sleep_for(pause_after_refusal);
     }
 }

@@ -7,6 +7,8 @@
 #include <sideband/core/scope.hpp>
 #include <sideband/io/socket.hpp>
 
+#include "../io/caller_shedder.hpp"
+
 namespace sideband::pmi {
 
 /// Stands where a job's ranks expect their PMIx server, so that the real one need not exist until
@@ -36,6 +38,7 @@ private:
     std::size_t most_unheard_;
     std::list<fiber*> unheard_;  ///< Oldest first.
     io::listener listener_;
+    io::caller_shedder shedder_;
     scope tasks_;
 };
 

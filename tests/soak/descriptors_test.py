@@ -10,6 +10,12 @@ from harness import Process, shell, wait_until
 from shortage import RANKS, Shortage, limited
 
 SIZE = "-n", str(RANKS)
+PMIX_CALLER = """
+echo ready
+read -r
+for _ in {1..20}; do exec {call}</dev/tcp/127.0.0.1/${PMIX_SERVER_URI4##*:}; done
+cat <&$call && echo hung up on
+"""
 
 
 class Descriptors(Shortage):
@@ -76,6 +82,16 @@ class Descriptors(Shortage):
             return self.judge(outcome._replace(out=outcome.out.replace("a child's line\n", "")), 1)
 
         self.sweep(range(0, 200, 5), attempt)
+
+    def test_in_a_launcher_that_a_pmix_client_calls(self) -> None:
+        job = self.start("bash", "-c", PMIX_CALLER)
+        self.assertEqual(job.out.line(), "ready")
+        # The first calls fill any gaps below this.
+        most = max(map(int, os.listdir(f"/proc/{job.pid}/fd"))) + 1
+        self.assert_lines(self.spawn("prlimit", f"--pid={job.pid}", f"--nofile={most}").finish())
+        outcome = job.finish(b"\n")
+        self.assertEqual((outcome.status, outcome.out), (0, "hung up on\n"))
+        self.assertRegex(outcome.err, "the PMIx server is turning callers away.*open files")
 
     def check_checkpoints(self, victim: Callable[[Process], int]) -> None:
         """That one which fails says why and commits nothing, and that the job goes on."""
