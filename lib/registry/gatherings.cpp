@@ -7,8 +7,15 @@
 #include <sideband/core/text.hpp>
 
 namespace sideband::registry {
+namespace {
+
+/// A longer list for each rank that waits would grow with the square of the job.
+constexpr std::size_t most_missing_to_repeat = 64;
+
+}  // namespace
 
 std::string to_string(const collective_wait& waiting) {
+    if (waiting.missing.empty()) return fmt::format("{} {}", waiting.kind, waiting.number);
     return fmt::format("{} {}, which lacks {}", waiting.kind, waiting.number,
                        detail::name_ranks(waiting.missing));
 }
@@ -145,9 +152,11 @@ std::map<int, collective_wait> gatherings::waits() const {
     std::map<int, collective_wait> by_rank;
     for (const auto& [place, each] : open_) {
         if (each->given_up.size() == each->arrivals.size()) continue;
-        const collective_wait waiting = wait_in(*each);
+        collective_wait waiting = wait_in(*each);
         for (const auto& [rank, request] : each->arrivals) {
-            if (!each->given_up.contains(rank)) by_rank[rank] = waiting;
+            if (each->given_up.contains(rank)) continue;
+            by_rank[rank] = waiting;
+            if (waiting.missing.size() > most_missing_to_repeat) waiting.missing.clear();
         }
     }
     return by_rank;

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import unittest
 from typing import Any
@@ -135,6 +136,15 @@ class Collectives(Jobs):
         self.assertIn("  waits in fence 1, which lacks rank 2\n", self.tool("status").out)
         self.tool("registry", "put", "go", "now")
         self.assertEqual(job.finish(), Outcome(0))
+
+    def test_status_gives_a_long_list_of_the_missing_once(self) -> None:
+        script = '[ "$SIDEBAND_RANK" -ge 2 ] && exec sleep 600; exec "$0" fences'
+        job = self.start("-n", "67", *shell(script), SCENARIO)
+        self.status_when([*range(2, 67)], [], *[None] * 65)
+        listed = re.findall("waits in .*", self.tool("status").out)
+        self.assertEqual(listed, ["waits in fence 1, which lacks ranks 2-66", "waits in fence 1"])
+        job.terminate()
+        job.finish()
 
 
 class Examples(Case):

@@ -10,7 +10,7 @@ namespace sideband::registry {
 struct collective_wait {
     std::string kind;
     std::uint64_t number = 0;  ///< Among those of its group, from 1.
-    std::vector<int> missing;
+    std::vector<int> missing;  ///< In a status, over 64 are given only for the first that waits.
 };
 
 /// Such as "fence 3, which lacks ranks 1, 4-7".
