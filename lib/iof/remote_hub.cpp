@@ -76,6 +76,11 @@ struct unsynced_request {
     std::string cause;
 };
 
+/// The router indexes by it.
+void check_flow(flow way) {
+    if (way > flow::input) throw error(errc::protocol_violation, "no such flow of a stream");
+}
+
 /// Ends a stream whose source has gone without doing so, as the kernel would end a pipe.
 struct open_stream {
     open_stream(router& at, flow along, chunk last) noexcept
@@ -170,17 +175,20 @@ task<> remote_hub::report_unsynced(std::string cause) {
 
 void serve_hub(oob::rpc& over, router& centre, std::function<task<>(name)> drain) {
     over.serve<emit_request>([&](name client, emit_request request) {
+        check_flow(request.way);
         // None is held for a rank that began the stream under another head, before its restart.
         if (const auto begun = over.find_held<open_stream>(client, request.ends))
             begun->has_ended = true;
         return centre.emit(request.way, std::move(request.sent).to_chunk());
     });
     over.serve<begin_request>([&](name client, begin_request request) {
+        check_flow(request.way);
         const chunk end(request.who, request.which, {}, buffer());
         over.hold(client, request.lease, std::make_shared<open_stream>(centre, request.way, end));
         return centre.begin_stream(request.way, request.who, request.which);
     });
     over.serve<open_request>([&](name client, const open_request& request) {
+        check_flow(request.wanted.flow);
         over.hold<tap>(client, request.lease, centre.make_tap(request.wanted));
     });
     over.serve<fetch_request>([&](name client, fetch_request request) {
