@@ -99,6 +99,8 @@ void block_queue::take_completion() {
     const int moved = event->res;
     ::io_uring_cqe_seen(&ring_, event);
     --in_flight_;
+    // We cancel nothing, so the kernel could not start a thread for it, as under `ulimit -u`.
+    if (moved == -ECANCELED) return move_now(ended);
     record(ended, moved, was_direct);
     if (ended.is_running) submit(ended);
 }
