@@ -34,7 +34,8 @@ public:
         if (rank == 0) std::ranges::fill(row(0), 100.0);
     }
 
-    std::vector<double>& cells() { return cells_; }
+    /// A span, so that a restart refuses the snapshot of a plate of another size.
+    std::span<double> cells() { return cells_; }
     [[nodiscard]] std::size_t rows() const { return rows_; }
     std::span<double> row(std::size_t index) { return {&cells_[index * width_], width_}; }
 

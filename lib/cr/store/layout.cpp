@@ -25,8 +25,15 @@ std::string snapshot_path(const std::string& directory, snapshot_number number) 
 }
 
 std::vector<snapshot_number> list(io::storage& disk, const std::string& directory) {
+    const std::string own_name = directory.substr(directory.rfind('/') + 1);
     std::vector<snapshot_number> numbers;
     for (const std::string_view entry : disk.list(directory)) {
+        if (entry == manifest_name && own_name.starts_with(snapshot_prefix)) {
+            throw error(
+                errc::invalid_argument,
+                directory +
+                    " is one snapshot: give the directory that holds it, and choose by number");
+        }
         if (!entry.starts_with(snapshot_prefix)) continue;
         const auto number =
             detail::parse_number<std::uint32_t>(entry.substr(snapshot_prefix.size()));

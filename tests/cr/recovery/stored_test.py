@@ -22,6 +22,16 @@ class Stored(Recovering):
         line = "restarted {} -2 [0.5, 1e+100] [7, 7, 7] -1 first second card-{} 42"
         self.assert_lines(outcome, line.format(0, 1), line.format(1, 0))
 
+    def test_one_snapshot_is_not_taken_for_a_directory_of_them(self) -> None:
+        self.copy_version_1(1)
+        one = self.saved / "snapshot-000001"
+        for outcome in (
+            self.tool("snapshots", one),
+            self.tool("restart", one),
+            self.launch("--resume", "--checkpoint-dir", one, "true"),
+        ):
+            self.assert_fails(outcome, 1, "snapshot-000001 is one snapshot: give the directory")
+
     def test_snapshots_are_listed_and_verified(self) -> None:
         self.assert_fails(self.tool("snapshots", self.saved), 1, "saved holds no snapshot")
         self.copy_version_1(1, 2, 3)
@@ -79,6 +89,13 @@ class Stored(Recovering):
         self.assertEqual(self.undisturbed("-n1", *heat).out, expected.decode())
         restarted = self.restart_example(self.newest(), expected)
         self.assertEqual("going on from step" in restarted.err, self.has_rank_0(self.newest()))
+
+    def test_the_heat_solver_refuses_a_plate_of_another_size(self) -> None:
+        command: list[Word] = ["--checkpoint-dir", self.saved, "--resume", BUILD / "examples/heat"]
+        job = self.start(*command, "32", "2000000000")
+        wait_until(lambda: self.tool("checkpoint", "--term").status == 0)
+        job.finish()
+        self.assert_fails(self.launch(*command, "16", "1"), 1, "cannot restart: .*cells")
 
     def test_the_word_count_restarts_from_its_first_middle_and_last_snapshots(self) -> None:
         texts = [self.write(f"text-{i}", f"all {chr(97 + i % 26)} " * 5000) for i in range(100)]
