@@ -84,6 +84,19 @@ task<> show_logs(launcher& head, name set, const tool_options& chosen) {
     if (ended.code() != errc::peer_lost) ended.throw_if_failed();
 }
 
+/// With the ranks that its collective lacks, which an earlier row may have had to itself.
+rank_status row_alone(const std::vector<rank_status>& all, int rank) {
+    rank_status row = all.at(static_cast<std::size_t>(rank));
+    std::optional<registry::collective_wait>& own = row.collective;
+    for (const rank_status& each : all) {
+        const auto& other = each.collective;
+        if (own && own->missing.empty() && other && other->kind == own->kind &&
+            other->number == own->number)
+            own->missing = other->missing;
+    }
+    return row;
+}
+
 task<std::string> act_on_job(io::loop& loop, const tool_options& chosen) {
     const found_job found = co_await choose_job(loop, chosen.job);
     launcher head(loop, found.where);
@@ -95,9 +108,7 @@ task<std::string> act_on_job(io::loop& loop, const tool_options& chosen) {
     }
     if (chosen.what == verb::status) {
         std::vector<rank_status> ranks = co_await target.status();
-        std::erase_if(ranks, [&](auto& each) {
-            return !target.rank(chosen.rank).contains(target.rank(each.rank));
-        });
+        if (chosen.rank != any_rank) ranks = {row_alone(ranks, chosen.rank)};
         co_return chosen.as_json ? to_json(ranks) : describe(ranks, target.id());
     }
     if (chosen.what == verb::logs) co_await show_logs(head, target.rank(chosen.rank), chosen);

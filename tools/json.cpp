@@ -60,8 +60,8 @@ std::string to_json(const std::vector<rank_status>& ranks) {
             row["unreceived"] = rows_of(each.activity->unreceived);
         }
         if (const auto& in = each.collective) {
-            row["collective"] = {
-                {"kind", in->kind}, {"number", in->number}, {"missing", in->missing}};
+            row["collective"] = {{"kind", in->kind}, {"number", in->number}};
+            if (!in->missing.empty()) row["collective"]["missing"] = in->missing;
         }
         list.push_back(std::move(row));
     }

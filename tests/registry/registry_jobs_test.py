@@ -140,9 +140,13 @@ class Collectives(Jobs):
     def test_status_gives_a_long_list_of_the_missing_once(self) -> None:
         script = '[ "$SIDEBAND_RANK" -ge 2 ] && exec sleep 600; exec "$0" fences'
         job = self.start("-n", "67", *shell(script), SCENARIO)
-        self.status_when([*range(2, 67)], [], *[None] * 65)
-        listed = re.findall("waits in .*", self.tool("status").out)
-        self.assertEqual(listed, ["waits in fence 1, which lacks ranks 2-66", "waits in fence 1"])
+        whole = "waits in fence 1, which lacks ranks 2-66"
+
+        def waits(*options: str) -> list[str]:
+            return re.findall("waits in .*", self.tool("status", *options).out)
+
+        wait_until(lambda: waits() == [whole, "waits in fence 1"])
+        self.assertEqual(waits("--rank", "1"), [whole])
         job.terminate()
         job.finish()
 
