@@ -13,6 +13,7 @@
 #include "launch/membership.hpp"
 #include "launch/placement.hpp"
 #include "launch/rendezvous/adoption.hpp"
+#include "oob/switchboard.hpp"
 #include "registry/participant.hpp"
 
 namespace sideband {
@@ -93,6 +94,10 @@ task<std::unique_ptr<node>> node::join(io::loop& loop, const rendezvous* way) {
     std::unique_ptr<node> self(new node(loop, *granted));
     if (!granted->daemon) co_return self;
     self->membership_ = std::make_unique<launch::membership>(*self, *granted->daemon);
+    oob::switchboard::of(*self).on_severed(
+        [&over = self->membership_->rpc()](std::vector<int> ranks) {
+            over.notify(launch::head_name, cr::severed_notice{std::move(ranks)});
+        });
     if (granted->vigil) self->membership_->rely_on(std::move(granted->vigil));
     co_await self->membership_->join();
     if (granted->is_adopted) loop.set_crowded(granted->is_crowded);
@@ -141,7 +146,6 @@ task<> node::leave(bool failing) {
     if (failing && membership_) co_await membership_->plead();
     result<> flushed;
     if (launcher_ && iof().has_routes()) flushed = co_await as_result(iof().flush());
-    if (cr_ && membership_) cr::report_severed(membership_->rpc(), launch::head_name);
     const result<> closed = co_await as_result(close());
     if (own_head_) co_await own_head_->wait();
     closed.throw_if_failed();

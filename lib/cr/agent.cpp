@@ -4,8 +4,6 @@
 #include <cstdio>
 #include <ostream>
 
-#include "../oob/switchboard.hpp"
-
 // Before release 13, libstdc++'s <iostream> sets up all the streams as any process that holds such
 // a file starts, and in the shared library every rank would. So they go by their names in its ABI.
 #if defined(__GLIBCXX__) && _GLIBCXX_RELEASE < 13 && !_GLIBCXX_INLINE_VERSION
@@ -44,11 +42,6 @@ void check_links(const oob::roster& peers, const std::vector<int>& finished) {
 }
 
 }  // namespace
-
-void report_severed(oob::rpc& over, name head) {
-    const severed_notice notice{oob::switchboard::of(over.carrier()).severed()};
-    if (!notice.ranks.empty()) over.notify(head, notice);
-}
 
 agent::agent(registry::participant& services, std::unique_ptr<participant> forwarding)
     : client(services.link.rpc->carrier().loop().backend()),

@@ -17,9 +17,6 @@
 
 namespace sideband::cr {
 
-/// Just before a rank closes, which reports any later loss itself.
-void report_severed(oob::rpc& over, name head);
-
 /// Carries out the head's orders in one rank. There is one kind for state and one for images,
 /// whose destructors stop the serving of orders.
 ///

@@ -207,8 +207,9 @@ void switchboard::record_departure(name peer, const error& cause, bool said_good
 void switchboard::bury(remote_peer& lost, const error& cause, bool said_goodbye,
                        std::size_t dropped_bytes) {
     const name who = lost.id();
-    if (!said_goodbye && lost.has_session() && who.job == self_.id().job)
-        severed_.push_back(who.rank);
+    // Only while closing do we know what has arrived.
+    const bool is_in_doubt = closing_ ? dropped_bytes != 0 : lost.out().messages_end() != 0;
+    if (is_in_doubt && !said_goodbye && who.job == self_.id().job) severed_.push_back(who.rank);
     shortcut_to(who) = {};
     buried_.push_back(std::move(peers_.extract(who).mapped()));
     self_.loop->schedule(*this);

@@ -44,8 +44,9 @@ public:
     /// Whether there is a connection to `peer` that its kernel still answers on.
     [[nodiscard]] bool is_host_answering(name peer) const noexcept;
 
-    /// The ranks of this job whose connections ended with no goodbye.
-    [[nodiscard]] const std::vector<int>& severed() const noexcept { return severed_; }
+    /// Once `close` has left the ranks, `tell` is given those of this job that may have missed our
+    /// last messages, if there are any. It may still send to the runtime.
+    void on_severed(std::function<void(std::vector<int>)> tell) { tell_severed_ = std::move(tell); }
 
     // For images of the process.
 
@@ -111,6 +112,7 @@ private:
     bool closing_ = false;
     std::vector<undelivered> undelivered_;
     std::vector<int> severed_;
+    std::function<void(std::vector<int>)> tell_severed_;
     std::optional<self_peer> loopback_;
     std::unordered_map<name, std::unique_ptr<remote_peer>> peers_;
     std::vector<std::unique_ptr<remote_peer>> buried_;

@@ -1,7 +1,10 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <set>
 #include <vector>
+
+#include <sys/socket.h>
 
 #include "scenarios.hpp"
 
@@ -237,6 +240,35 @@ sb::task<> sparse(sb::node& self) {
     }
 }
 
+std::set<int> open_sockets() {
+    std::set<int> found;
+    for (const auto& each : std::filesystem::directory_iterator("/proc/self/fd")) {
+        if (each.is_socket()) found.insert(std::stoi(each.path().filename()));
+    }
+    return found;
+}
+
+/// Rank 1, which has no points, breaks its connection to rank 0 and then closes in good order.
+sb::task<> severed(sb::node& self) {
+    if (self.rank() == 1) {
+        const std::set<int> before = open_sockets();
+        co_await self.send(self.peer(0), data, "first");
+        co_await self.recv(self.peer(0), reply);
+        for (const int each : open_sockets()) {
+            if (!before.contains(each)) ::shutdown(each, SHUT_RDWR);
+        }
+        const auto lost = co_await sb::as_result(self.recv(self.peer(0), reply));
+        expect_error(lost, sb::errc::peer_lost);
+        co_return co_await self.close();
+    }
+    co_await self.recv(self.peer(1), data);
+    co_await self.send(self.peer(1), reply, "got it");
+    const auto lost = co_await sb::as_result(self.recv(self.peer(1), data));
+    expect_error(lost, sb::errc::peer_lost);
+    co_await begin(self);
+    co_await idle_until_stopped(self);
+}
+
 }  // namespace
 
 catalogue traffic_scenarios() {
@@ -244,7 +276,8 @@ catalogue traffic_scenarios() {
             {"posted", posted},       {"collectives", collectives},
             {"farm", farm<false>},    {"farm-waiting", farm<true>},
             {"pipeline", pipeline},   {"flood", flood},
-            {"side-task", side_task}, {"sparse", sparse}};
+            {"side-task", side_task}, {"sparse", sparse},
+            {"severed", severed}};
 }
 
 }  // namespace scenario

@@ -61,6 +61,13 @@ class Traffic(CheckpointCase):
     def test_rank_with_many_points_for_each_message(self) -> None:
         self.go_through("sparse", 2)
 
+    def test_rank_that_finishes_after_losing_a_connection(self) -> None:
+        job = self.begin("severed", 2)
+        refusal = "rank 1 finished after it had lost its connection to rank 0"
+        self.assert_fails(self.ask(job), 1, refusal)
+        self.assertEqual(self.snapshots(), [])
+        self.stop(job)
+
 
 class Hosts(CheckpointCase, OnHosts):
     def test_restart_from_two_hosts_onto_one(self) -> None:
