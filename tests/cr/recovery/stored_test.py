@@ -30,7 +30,7 @@ class Stored(Recovering):
             self.tool("restart", one),
             self.launch("--resume", "--checkpoint-dir", one, "true"),
         ):
-            self.assert_fails(outcome, 1, "snapshot-000001 is one snapshot: give the directory")
+            self.assert_fails(outcome, 2, "snapshot-000001 is one snapshot: give the directory")
 
     def test_snapshots_are_listed_and_verified(self) -> None:
         self.assert_fails(self.tool("snapshots", self.saved), 1, "saved holds no snapshot")
