@@ -1,5 +1,6 @@
 #include <array>
 #include <csignal>
+#include <stdexcept>
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -15,7 +16,10 @@ sb::job_spec three_shells(std::string_view script) {
 
 sb::task<> expect_status(sb::job job, int status) {
     const sb::job_result outcome = co_await job.wait();
-    expect_text(std::to_string(outcome.status), std::to_string(status));
+    if (outcome.status == status) co_return;
+    // With the cause, which may be the shortage that a test has made.
+    throw std::logic_error(
+        fmt::format("a job ended with {}, not {}: {}", outcome.status, status, outcome.message));
 }
 
 /// One that is ended during its start-up fails that too.
