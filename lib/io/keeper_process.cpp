@@ -1,3 +1,4 @@
+#include <chrono>
 #include <filesystem>
 #include <unordered_map>
 #include <unordered_set>
@@ -28,6 +29,17 @@ namespace {
 
 constexpr int to_owner = 3;  // The socket.
 
+constexpr std::chrono::seconds time_to_tidy_up{1};
+
+/// It does not reap the child.
+void await_exit(pid_t child, std::chrono::steady_clock::time_point deadline) {
+    const scoped_descriptor handle(static_cast<int>(::syscall(SYS_pidfd_open, child, 0)));
+    const auto left =
+        std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
+    pollfd ended{handle.get(), POLLIN, 0};
+    if (left.count() > 0) ::poll(&ended, 1, static_cast<int>(left.count()));
+}
+
 class keeper_process {
 public:
     explicit keeper_process(custody over) noexcept : over_(over) {}
@@ -51,8 +63,14 @@ public:
 
     void kill_all() {
         if (over_ == custody::descendants) return kill_descendants();
+        // They are asked first: a daemon that is starting has files, and no keeper to remove them.
+        std::erase_if(running_, [&](const auto& each) { return disowned_.contains(each.second); });
         for (const auto& [leader, id] : running_) {
-            if (disowned_.contains(id)) continue;
+            for (const int number : {SIGTERM, SIGCONT}) signal({id}, number);
+        }
+        const auto deadline = std::chrono::steady_clock::now() + time_to_tidy_up;
+        for (const auto& [leader, id] : running_) {
+            await_exit(leader, deadline);
             signal({id}, SIGKILL);
             ::waitpid(leader, nullptr, 0);
         }

@@ -239,6 +239,14 @@ class FailedStarts(OnHosts):
         outcome = self.launch("-n", "1", "--wdir", "/no/where", "true")
         self.assert_fails(outcome, 126, "rank 0 on a could not start: cannot enter /no/where")
 
+    def test_an_agent_may_tidy_up_when_its_launcher_is_killed(self) -> None:
+        self.before("a", """trap 'rm "$here/mess"; exit' TERM; : >"$here/mess"; sleep 600 & wait""")
+        job = self.start("true")
+        wait_until((self.directory / "mess").exists)
+        job.kill()
+        self.assert_all_clear()
+        self.assertFalse((self.directory / "mess").exists())
+
     def test_a_slow_start_can_be_ended(self) -> None:
         self.before("d", "exec sleep 600")
         for number, status in (signal.SIGINT, 130), (signal.SIGKILL, -9):
