@@ -8,6 +8,7 @@ project(
     'cpp_std=c++20',
     'default_library=static',
     'pkgconfig.relocatable=true',
+    'unity_size=24',
     'warning_level=2',
   ],
 )

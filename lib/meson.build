@@ -28,6 +28,10 @@ if hwloc_dep.found()
   library_args += '-DSIDEBAND_HWLOC_LIBRARY="libhwloc.so.15"'
 endif
 
+# For a library whose objects go into another. In a unity build, meson 1.0 looks for one object too
+# many if the unity size divides the number of sources.
+as_one_object = ['unity_size=1000']
+
 # Built apart, so that no other file can come to depend on those headers.
 header_users = static_library(
   'header_users',
@@ -36,6 +40,7 @@ header_users = static_library(
   include_directories: public_headers,
   cpp_args: library_args,
   dependencies: [fmt_dep, sodium_dep, header_deps],
+  override_options: as_one_object,
 )
 
 # Not as one file, or a rank that only needs checksums would carry JSON.
@@ -55,6 +60,7 @@ checkpoint_library = static_library(
   include_directories: public_headers,
   cpp_args: lean_compile_args,
   dependencies: [fmt_dep, liburing_dep, sodium_dep],
+  override_options: as_one_object,
 )
 
 # The same, and not as one file, since every rank links the background loop.

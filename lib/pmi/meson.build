@@ -31,4 +31,5 @@ pmi_library = static_library(
   include_directories: public_headers,
   cpp_args: pmi_args,
   dependencies: pmi_deps,
+  override_options: as_one_object,
 )

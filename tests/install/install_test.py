@@ -18,7 +18,7 @@ from harness import Case, Reader, Word
 SOURCE = Path(__file__).resolve().parents[2]
 OUTSIDE = Path(__file__).resolve().with_name("outside")
 GREETINGS = "0 heard from 2", "1 heard from 0", "2 heard from 1"
-QUICKLY = "-Doptimization=0", "-Ddebug=false", "-Dunity=on", "-Dunity_size=24"
+QUICKLY = "-Doptimization=0", "-Ddebug=false", "-Dunity=on"
 
 scratch = tempfile.TemporaryDirectory(prefix="sb")
 REPOSITORY = Path(scratch.name).resolve() / "repository"
@@ -161,7 +161,8 @@ class Wrapped(Case):
         project = shutil.copytree(OUTSIDE, self.directory / "project")
         wrap = f"[wrap-git]\nurl = {REPOSITORY.as_uri()}\nrevision = HEAD\n"
         self.write("project/subprojects/sideband.wrap", wrap)
-        run("meson", "setup", "build", "--force-fallback-for=sideband", *QUICKLY, cwd=project)
+        options = "--force-fallback-for=sideband", "-Dunity_size=24", *QUICKLY
+        run("meson", "setup", "build", *options, cwd=project)
         targets = json.loads(run("meson", "introspect", "--targets", "build", cwd=project))
         programs = [each["name"] for each in targets if each["type"] == "executable"]
         self.assertCountEqual(programs, ["outside", "sideband"])

@@ -6,6 +6,7 @@ simulated_backend = static_library(
   include_directories: public_headers,
   cpp_args: lean_compile_args,
   dependencies: fmt_dep,
+  override_options: as_one_object,
 )
 
 # Whole hosts and their processes, for the tests and the benchmarks alone.
