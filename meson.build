@@ -32,6 +32,11 @@ if get_option('optimization') != '0'
   add_project_arguments('-fno-semantic-interposition', language: 'cpp')
 endif
 
+# At this level GCC 12 says so, wrongly, of code in fmt 9's headers.
+if get_option('optimization') == '3'
+  add_project_arguments(compiler.get_supported_arguments('-Wno-stringop-overflow'), language: 'cpp')
+endif
+
 fmt_dep = dependency('fmt', version: '>=9', include_type: 'system')
 liburing_dep = dependency('liburing', version: '>=2.3', include_type: 'system')
 sodium_dep = dependency('libsodium', include_type: 'system')
