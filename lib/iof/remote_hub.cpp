@@ -176,9 +176,11 @@ task<> remote_hub::report_unsynced(std::string cause) {
 void serve_hub(oob::rpc& over, router& centre, std::function<task<>(name)> drain) {
     over.serve<emit_request>([&](name client, emit_request request) {
         check_flow(request.way);
-        // None is held for a rank that began the stream under another head, before its restart.
-        if (const auto begun = over.find_held<open_stream>(client, request.ends))
-            begun->has_ended = true;
+        if (request.ends != 0) {
+            // None is held for a rank that began the stream under another head, before its restart.
+            if (const auto begun = over.find_held<open_stream>(client, request.ends))
+                begun->has_ended = true;
+        }
         return centre.emit(request.way, std::move(request.sent).to_chunk());
     });
     over.serve<begin_request>([&](name client, begin_request request) {

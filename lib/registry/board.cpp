@@ -81,7 +81,7 @@ task<bool> board::await_rest(std::uint64_t number) {
     // to the next.
     const int spins = 1 + (size_ / ranks_per_spin);
     std::uint64_t last_seen = 0;
-    time_point quiet_since = loop_->now();
+    time_point quiet_since;
     for (int quiet_polls = 0;; ++quiet_polls) {
         std::uint64_t seen = word.load(std::memory_order_acquire);
         auto state = std::bit_cast<tally>(seen);
