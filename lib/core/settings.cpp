@@ -1,5 +1,3 @@
-#include <cctype>
-
 #include <fmt/core.h>
 
 #include <sideband/core/error.hpp>
@@ -8,21 +6,12 @@
 
 namespace sideband {
 
-std::string any_setting::variable() const {
-    std::string spelled = "SIDEBAND_";
-    for (const char letter : name_) spelled += static_cast<char>(std::toupper(letter));
-    return spelled;
-}
-
-void any_setting::refuse(std::string_view value, std::string_view reason) const {
-    throw error(errc::invalid_argument,
-                fmt::format("bad value '{}' for {} ({}): {}", value, name_, variable(), reason));
-}
-
 settings::settings() = default;
 settings::settings(const settings& other) : settings() { *this = other; }
 settings& settings::operator=(const settings& other) = default;
 settings::~settings() = default;
+
+std::span<any_setting* const> settings::all() const noexcept { return all_; }
 
 void settings::set(std::string_view name, std::string_view text) {
     for (any_setting* each : all_) {

@@ -2,6 +2,7 @@ library_sources += files(
   'agent.cpp',
   'agent_parking.cpp',
   'checkpointers/criu.cpp',
+  'client.cpp',
   'image_agent.cpp',
   'layer_stack.cpp',
 )

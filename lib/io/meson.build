@@ -27,5 +27,7 @@ library_sources += files(
   'signals.cpp',
   'socket.cpp',
   'spawn.cpp',
+  'timer_queue.cpp',
   'uring_waiter.cpp',
+  'watch_set.cpp',
 )

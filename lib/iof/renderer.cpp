@@ -11,6 +11,10 @@ std::string to_string(stream which) {
     return number < standard.size() ? standard[number] : std::to_string(number);
 }
 
+format& format::show(std::function<bool(name)> wanted) noexcept {
+    return shows = std::move(wanted), *this;
+}
+
 std::string format_time(chunk::time_point when) {
     using namespace std::chrono;
     const auto fraction = duration_cast<milliseconds>(when.time_since_epoch()) % seconds(1);

@@ -25,6 +25,8 @@ task<std::vector<rank_status>> job::status() const {
     return rpc_->call(head_name, launch::fetch_status{id_});
 }
 
+job_events::job_events(job of) : job_(std::move(of)) {}
+
 task<std::optional<rank_event>> job_events::next() {
     if (waiting_.empty()) {
         auto batch = co_await job_.rpc_->call(head_name, launch::fetch_events{job_.id(), fetched_});

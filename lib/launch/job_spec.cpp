@@ -14,6 +14,11 @@ void require_text(const std::string& text, std::string_view what) {
 
 }  // namespace
 
+program& program::set_variable(std::string_view variable, std::string_view value) {
+    variables.emplace_back(variable, value);
+    return *this;
+}
+
 int job_spec::checked_size() const {
     require(!programs.empty(), "a job needs a program");
     std::int64_t size = 0;

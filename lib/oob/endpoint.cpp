@@ -4,6 +4,11 @@
 
 namespace sideband {
 
+endpoint::endpoint(io::loop& loop, name self, const secret& key, std::string_view addresses,
+                   endpoint_options options)
+    : endpoint(loop, self, key, std::span<const io::address>(parse_addresses(addresses)), options) {
+}
+
 endpoint::endpoint(io::loop& loop, name self, const secret& key,
                    std::span<const io::address> addresses, endpoint_options options)
     : loop_(&loop),
@@ -44,6 +49,16 @@ std::optional<message> endpoint::try_recv(name from, tag_filter label) {
 task<duration> endpoint::ping(sideband::contact peer, duration limit) {
     task<duration> probe = station_->ping(std::move(peer));
     co_return co_await with_timeout(std::move(probe), limit);
+}
+
+departure_stream endpoint::departures() { return departure_stream(*station_); }
+
+void endpoint::set_contact(std::string_view peer) { set_contact(parse_contact(peer)); }
+
+task<duration> endpoint::ping(name peer, duration limit) { return ping({peer, {}}, limit); }
+
+task<duration> endpoint::ping(std::string_view peer, duration limit) {
+    return ping(parse_contact(peer), limit);
 }
 
 }  // namespace sideband

@@ -20,6 +20,10 @@ subscription::~subscription() {
     if (box != nullptr) box->unsubscribe(*this);
 }
 
+sender::sender(name peer, outbox& back) noexcept : id(peer), replies(&back) {}
+
+sender::~sender() = default;
+
 mailbox::lookout::lookout(mailbox& owner, channel on, pattern accepted)
     : queue(&owner.desk_of(on).lookouts) {
     key = accepted;
@@ -29,6 +33,9 @@ mailbox::lookout::lookout(mailbox& owner, channel on, pattern accepted)
 mailbox::lookout::~lookout() {
     if (linked()) queue->erase(*this);
 }
+
+mailbox::mailbox(roster& peers, std::size_t budget_bytes) noexcept
+    : roster_(&peers), budget_(budget_bytes) {}
 
 mailbox::~mailbox() {
     shut(channel::user);

@@ -1,6 +1,7 @@
 library_sources += files(
   'acceptor.cpp',
   'activity.cpp',
+  'budget.cpp',
   'cipher.cpp',
   'connection_limit.cpp',
   'contact.cpp',
@@ -19,6 +20,7 @@ library_sources += files(
   'mailbox_transfers.cpp',
   'neighbourhood.cpp',
   'outbox.cpp',
+  'pattern_index.cpp',
   'reach.cpp',
   'remote_peer.cpp',
   'remote_peer_dial.cpp',
@@ -27,6 +29,8 @@ library_sources += files(
   'roster.cpp',
   'rpc.cpp',
   'secret.cpp',
+  'station.cpp',
+  'streams.cpp',
   'switchboard.cpp',
   'switchboard_close.cpp',
 )

@@ -4,6 +4,11 @@
 
 namespace sideband::oob {
 
+outbox::outbox(name to, scheduler& on, runnable& carrier) noexcept
+    : to_(to), scheduler_(&on), carrier_(&carrier) {}
+
+outbox::~outbox() { fail_all(endpoint_closed()); }
+
 void outbox::pump() {
     const std::uint64_t before = stream_.committed();
     const auto step_lanes = [this] {
@@ -142,6 +147,8 @@ void outbox::on_accept(topic subject, std::uint64_t serial) {
     review(subject);
     pump();
 }
+
+void outbox::on_pause(topic subject) { lanes_[subject].paused = true; }
 
 void outbox::on_resume(topic subject) {
     lanes_[subject].paused = false;

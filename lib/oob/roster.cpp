@@ -8,6 +8,10 @@
 
 namespace sideband::oob {
 
+roster::roster(name self, int job_size) noexcept : self_(self), job_size_(job_size) {}
+
+roster::~roster() = default;
+
 bool roster::is_sibling(name peer) const noexcept {
     return peer.job == self_.job && peer.rank < job_size_;
 }
@@ -103,6 +107,24 @@ std::optional<error> roster::examine(name from) {
                  fmt::format("every peer that matches {} has gone; the last: {}", from,
                              loss_of(*last)->what()),
                  *last);
+}
+
+bool roster::has_gone(name peer) const noexcept { return losses_.contains(peer); }
+
+bool roster::give_out(name gone) {
+    return !is_sibling(gone) || !given_out_.try_emplace(gone.rank, false).first->second;
+}
+
+std::vector<int> roster::save_given_out() const {
+    std::vector<int> ranks;
+    ranks.reserve(given_out_.size());
+    for (const auto& each : given_out_) ranks.push_back(each.first);
+    return ranks;
+}
+
+void roster::restore_given_out(std::span<const int> ranks) {
+    given_out_.clear();
+    for (const int rank : ranks) given_out_[rank] = true;
 }
 
 }  // namespace sideband::oob

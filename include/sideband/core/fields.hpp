@@ -9,6 +9,8 @@ namespace sideband::detail {
 
 inline constexpr std::size_t max_aggregate_fields = 12;
 
+/// In our own headers `fields` is a template, so that a program which packs none of those types
+/// does not compile their tuples.
 template <class T>
 concept lists_fields = requires(T& object) { object.fields(); };
 

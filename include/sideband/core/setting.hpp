@@ -3,10 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include <sideband/core/log.hpp>
@@ -73,10 +71,7 @@ public:
     [[noreturn]] void refuse(std::string_view value, std::string_view reason) const;
 
 protected:
-    any_setting(std::vector<any_setting*>& index, std::string_view name, std::string_view help)
-        : name_(name), help_(help) {
-        index.push_back(this);
-    }
+    any_setting(std::vector<any_setting*>& index, std::string_view name, std::string_view help);
     any_setting& operator=(const any_setting&) = default;
     ~any_setting() = default;
 
@@ -88,47 +83,26 @@ private:
     bool is_set_ = false;
 };
 
-/// One setting: assign to it, and read it with `*`.
+/// One setting, of a type that has a `text_form`: assign to it, and read it with `*`.
 template <class T>
 class setting final : public any_setting {
 public:
     setting(std::vector<any_setting*>& index, std::string_view name, T initial,
-            std::string_view help, std::optional<T> least = std::nullopt)
-        : any_setting(index, name, help), value_(std::move(initial)), least_(std::move(least)) {}
+            std::string_view help, std::optional<T> least = std::nullopt);
     setting(const setting&) = delete;
     setting& operator=(const setting&) = default;
     ~setting() = default;
 
     /// Throws `invalid_argument`, naming the setting, if `value` is too small.
-    setting& operator=(T value) {
-        if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, duration>) {
-            if (value < least_.value_or(T{})) {
-                refuse(form::print(value), "the least is " + form::print(least_.value_or(T{})));
-            }
-        }
-        value_ = std::move(value);
-        mark_set();
-        return *this;
-    }
+    setting& operator=(T value);
 
     const T& operator*() const noexcept { return value_; }
     const T* operator->() const noexcept { return &value_; }
 
-    [[nodiscard]] std::string text() const override { return form::print(value_); }
-
-    void parse(std::string_view text) override {
-        std::optional<T> parsed;
-        try {
-            parsed = form::parse(text);
-        } catch (const std::runtime_error& problem) {
-            refuse(text, problem.what());
-        }
-        *this = std::move(*parsed);
-    }
+    [[nodiscard]] std::string text() const override;
+    void parse(std::string_view text) override;
 
 private:
-    using form = text_form<T>;
-
     T value_;
     std::optional<T> least_;
 };

@@ -37,7 +37,7 @@ public:
     void read_environment(std::span<const std::string> environment);
 
     /// In the order of their declarations.
-    [[nodiscard]] std::span<any_setting* const> all() const noexcept { return all_; }
+    [[nodiscard]] std::span<any_setting* const> all() const noexcept;
 
     setting<log_levels> log{
         all_,

@@ -16,10 +16,7 @@ public:
     shared_bytes(std::shared_ptr<const void> owner, bytes_view bytes) noexcept
         : owner_(std::move(owner)), bytes_(bytes) {}
 
-    explicit shared_bytes(buffer&& contents) {
-        const auto kept = std::make_shared<const buffer>(std::move(contents));
-        *this = {kept, kept->bytes()};
-    }
+    explicit shared_bytes(buffer&& contents);
 
     /// `part` must lie within these bytes.
     [[nodiscard]] shared_bytes share(bytes_view part) const noexcept { return {owner_, part}; }

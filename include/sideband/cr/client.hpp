@@ -97,9 +97,7 @@ public:
     /// Asks for a checkpoint, and is a point until that has ended; so no rank may need this one in
     /// order to reach its own. Ranks that call it straight after a barrier share one checkpoint.
     /// It fails as `launcher::checkpoint` does, or with `deadlock` if a rank does need this one.
-    task<report> checkpoint(afterwards then = afterwards::proceed) {
-        return wait_at_point<task<report>>(request(then, true), false);
-    }
+    task<report> checkpoint(afterwards then = afterwards::proceed);
 
     /// The same, but no point: for a task that runs beside the one that has the points.
     task<report> request_checkpoint(afterwards then = afterwards::proceed) {

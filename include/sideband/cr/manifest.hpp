@@ -43,6 +43,7 @@ public:
         return total;
     }
 
+    template <class = void>
     auto fields() {
         return std::tie(number, created_seconds, checkpointer, programs, options, job, ranks);
     }

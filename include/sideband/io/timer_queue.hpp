@@ -1,9 +1,7 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <tuple>
 #include <vector>
 
 #include <sideband/core/time.hpp>
@@ -49,12 +47,7 @@ public:
         for (const entry& each : heap_) each.target->queue_ = nullptr;
     }
 
-    void start(timer& target, time_point deadline) {
-        target.stop();
-        heap_.push_back({deadline, started_++, &target});
-        target.queue_ = this;
-        settle(heap_.size() - 1, heap_.back());
-    }
+    void start(timer& target, time_point deadline);
 
     [[nodiscard]] time_point next_deadline() const noexcept {
         return heap_.empty() ? never : heap_.front().deadline;
@@ -69,28 +62,12 @@ public:
     }
 
     /// One that never expires does not count.
-    [[nodiscard]] bool has(timer::purpose sought) const noexcept {
-        return std::any_of(heap_.begin(), heap_.end(), [&](const entry& each) {
-            return each.target->purpose_ == sought && each.deadline != never;
-        });
-    }
+    [[nodiscard]] bool has(timer::purpose sought) const noexcept;
 
     /// Moves the application's timers to `other`, each later by `delay`.
-    void hand_over(timer_queue& other, duration delay) {
-        std::vector<entry> all = heap_;
-        std::sort(all.begin(), all.end());
-        for (const entry& each : all) {
-            if (each.target->purpose_ != timer::purpose::service)
-                other.start(*each.target, later_by(each.deadline, delay));
-        }
-    }
+    void hand_over(timer_queue& other, duration delay);
 
-    void remove(timer& target) noexcept {
-        target.queue_ = nullptr;
-        const entry last = heap_.back();
-        heap_.pop_back();
-        if (last.target != &target) settle(target.position_, last);
-    }
+    void remove(timer& target) noexcept;
 
 private:
     struct entry {
@@ -98,29 +75,12 @@ private:
         std::uint64_t order;
         timer* target;
 
-        bool operator<(const entry& other) const noexcept {
-            return std::tie(deadline, order) < std::tie(other.deadline, other.order);
-        }
+        bool operator<(const entry& other) const noexcept;
     };
 
     /// Puts `moved` in the hole at `at`, or wherever above or below it belongs.
-    void settle(std::size_t at, entry moved) noexcept {
-        for (; at > 0 && moved < heap_[(at - 1) / 2]; at = (at - 1) / 2) {
-            place(at, heap_[(at - 1) / 2]);
-        }
-        for (std::size_t child = (2 * at) + 1; child < heap_.size(); child = (2 * at) + 1) {
-            if (child + 1 < heap_.size() && heap_[child + 1] < heap_[child]) ++child;
-            if (moved < heap_[child]) break;
-            place(at, heap_[child]);
-            at = child;
-        }
-        place(at, moved);
-    }
-
-    void place(std::size_t at, entry item) noexcept {
-        heap_[at] = item;
-        item.target->position_ = static_cast<std::uint32_t>(at);
-    }
+    void settle(std::size_t at, entry moved) noexcept;
+    void place(std::size_t at, entry item) noexcept;
 
     std::vector<entry> heap_;
     std::uint64_t started_ = 0;

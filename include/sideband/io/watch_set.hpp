@@ -1,10 +1,7 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <vector>
 
 #include <sideband/core/list.hpp>
@@ -71,13 +68,7 @@ public:
     }
 
     /// Makes every watch hot, so that the backend holds none.
-    void disarm_all() noexcept {
-        for (watch* const armed : slots_) {
-            if (armed == nullptr) continue;
-            remove(*armed);
-            add(*armed);
-        }
-    }
+    void disarm_all() noexcept;
 
     [[nodiscard]] bool empty() const noexcept {
         return hot_.empty() && vacant_.size() == slots_.size();
@@ -85,40 +76,14 @@ public:
 
     [[nodiscard]] bool has_hot() const noexcept { return !hot_.empty(); }
 
-    [[nodiscard]] bool has(duty sought) const noexcept {
-        const auto test = [&](const watch& each) { return each.duty_ == sought; };
-        return hot_.any_of(test) ||
-               std::any_of(slots_.begin(), slots_.end(),
-                           [&](const watch* each) { return each != nullptr && test(*each); });
-    }
+    [[nodiscard]] bool has(duty sought) const noexcept;
 
     /// Tries each hot watch, and arms those that have been hot for `patience`.
-    void try_hot(time_point now, duration patience) {
-        hot_list untried;
-        untried.append(hot_);
-        for (int kept = 0; watch* next = untried.pop_front();) {
-            hot_.push_back(*next);
-            next->attempt();
-            if (!next->watching()) continue;
-            next->hot_since_ = std::min(next->hot_since_, now);
-            if (++kept > max_hot || now - next->hot_since_ >= patience) arm(*next);
-        }
-    }
+    void try_hot(time_point now, duration patience);
 
     /// Tries the armed watches that the backend reports, waiting until `deadline` for one. Says
     /// whether there were any.
-    bool try_armed(time_point deadline) {
-        if (deadline != time_point::min()) {
-            while (watch* next = hot_.front()) arm(*next);
-        }
-        std::array<backend::token, 128> ready;
-        for (bool any = false;; deadline = time_point::min()) {
-            const std::size_t count = backend_->wait(deadline, ready);
-            for (const backend::token id : std::span(ready).first(count)) dispatch(id);
-            any = any || count != 0;
-            if (count != ready.size()) return any;
-        }
-    }
+    bool try_armed(time_point deadline);
 
 private:
     using hot_list = sideband::detail::list<watch, watch>;
@@ -130,33 +95,11 @@ private:
         return static_cast<std::uint32_t>(id);
     }
 
-    void arm(watch& target) {
-        if (vacant_.empty()) {
-            slots_.push_back(nullptr);
-            vacant_.reserve(slots_.capacity());
-            vacant_.push_back(static_cast<std::uint32_t>(slots_.size() - 1));
-        }
-        serial_ = (serial_ % 0x7fff'ffff) + 1;
-        target.unlink();
-        target.token_ = (serial_ << 32U) | vacant_.back();
-        slots_[vacant_.back()] = &target;
-        vacant_.pop_back();
-        backend_->arm(target.token_, target.descriptor_, target.wanted_);
-    }
+    void arm(watch& target);
 
-    void vacate(watch& target) noexcept {
-        slots_[slot_of(target.token_)] = nullptr;
-        vacant_.push_back(slot_of(target.token_));
-        target.token_ = 0;
-    }
+    void vacate(watch& target) noexcept;
 
-    void dispatch(backend::token id) noexcept {
-        watch* target = slots_[slot_of(id)];
-        if (target == nullptr || target->token_ != id) return;
-        vacate(*target);
-        add(*target);
-        target->attempt();
-    }
+    void dispatch(backend::token id) noexcept;
 
     backend* backend_;
     hot_list hot_;  ///< Newest first.

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <chrono>
 #include <concepts>
 #include <cstdint>
@@ -29,18 +28,19 @@ public:
     template <std::same_as<stream>... More>
     explicit(false) stream_set(stream first, More... more) : members_{first, more...} {}
 
-    [[nodiscard]] bool contains(stream which) const noexcept {
-        return std::find(members_.begin(), members_.end(), which) != members_.end();
-    }
+    [[nodiscard]] bool contains(stream which) const noexcept;
     [[nodiscard]] const std::vector<stream>& members() const noexcept { return members_; }
 
-    auto fields() { return std::tie(members_); }
+    template <class = void>
+    auto fields() {
+        return std::tie(members_);
+    }
 
 private:
     std::vector<stream> members_;
 };
 
-inline stream_set out_and_err() { return {stream::out, stream::err}; }
+stream_set out_and_err();
 
 /// Some bytes of one stream. Copies share them. One with no bytes marks the end of its stream.
 ///
@@ -51,11 +51,7 @@ public:
     using time_point = std::chrono::system_clock::time_point;
 
     chunk() = default;
-    chunk(name source, iof::stream which, time_point when, buffer&& contents)
-        : source_(source),
-          stream_(which),
-          when_(when),
-          contents_(std::make_shared<const buffer>(std::move(contents))) {}
+    chunk(name source, iof::stream which, time_point when, buffer&& contents);
 
     /// The process that wrote it; for input, the set that it is meant for.
     [[nodiscard]] name source() const noexcept { return source_; }

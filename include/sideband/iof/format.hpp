@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <utility>
 
 #include <sideband/core/name.hpp>
 
@@ -23,9 +22,7 @@ public:
     format& json(bool on = true) noexcept { return as_json = on, *this; }
 
     /// Leaves out the processes for which `wanted` is false.
-    format& show(std::function<bool(name)> wanted) noexcept {
-        return shows = std::move(wanted), *this;
-    }
+    format& show(std::function<bool(name)> wanted) noexcept;
 
     /// If this is not called, the job of the set that is pulled.
     format& main_job(job_id job) noexcept { return main = job, *this; }

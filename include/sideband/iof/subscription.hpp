@@ -20,26 +20,13 @@ public:
 
     /// Empty at the end: when the one job of its set has finished, or its one process has closed
     /// each stream. Cancelling loses nothing.
-    task<std::optional<chunk>> next() {
-        co_await refill();
-        if (batch_.empty()) co_return std::nullopt;
-        co_return batch_[position_++];
-    }
+    task<std::optional<chunk>> next();
 
     /// All that is waiting, valid until the next call; empty at the end.
-    task<std::span<const chunk>> next_batch() {
-        co_await refill();
-        co_return std::span(batch_).subspan(std::exchange(position_, batch_.size()));
-    }
+    task<std::span<const chunk>> next_batch();
 
 private:
-    task<> refill() {
-        if (position_ != batch_.size()) co_return;
-        std::vector<chunk> fetched = co_await tap_->fetch(fetched_);
-        fetched_ += fetched.size();
-        batch_ = std::move(fetched);
-        position_ = 0;
-    }
+    task<> refill();
 
     std::unique_ptr<tap> tap_;
     std::vector<chunk> batch_;

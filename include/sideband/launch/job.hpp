@@ -72,7 +72,7 @@ private:
 class job_events {
 public:
     /// \private
-    explicit job_events(job of) noexcept : job_(std::move(of)) {}
+    explicit job_events(job of);
 
     /// Empty once every rank has ended and its output is complete. Cancelling loses nothing.
     task<std::optional<rank_event>> next();

@@ -32,17 +32,17 @@ public:
         return *this;
     }
 
-    program& set_variable(std::string_view variable, std::string_view value) {
-        variables.emplace_back(variable, value);
-        return *this;
-    }
+    program& set_variable(std::string_view variable, std::string_view value);
 
     program& set_directory(std::string path) noexcept {
         directory = std::move(path);
         return *this;
     }
 
-    auto fields() { return std::tie(command, count, variables, directory); }
+    template <class = void>
+    auto fields() {
+        return std::tie(command, count, variables, directory);
+    }
 
     std::vector<std::string> command;
     int count = 1;
@@ -67,6 +67,7 @@ public:
     /// The count of ranks. Throws `invalid_argument`, saying why, unless the job could be run.
     [[nodiscard]] int checked_size() const;
 
+    template <class = void>
     auto fields() {
         return std::tie(programs, keep_going, grace, timeout, map_by, per_host, host_of, bind_to,
                         input_rank, merge_stderr, output_terminal, error_terminal, serves_mpi,

@@ -21,7 +21,9 @@ public:
         std::size_t window = 0;
     };
 
-    explicit budget(std::size_t limit) noexcept : limit_(limit) {}
+    explicit budget(std::size_t limit) noexcept;
+    budget(budget&&) = delete;
+    ~budget();
 
     [[nodiscard]] std::size_t limit() const noexcept { return limit_; }
     [[nodiscard]] std::size_t held() const noexcept { return held_; }
@@ -76,17 +78,14 @@ public:
         held_ += cost;
         if (held_ <= limit_ / 8) [[likely]]
             return false;
-        by_topic_[subject] += cost;
+        book(subject, cost);
         return true;
     }
 
     void release(topic subject, std::size_t cost, bool booked) noexcept {
         held_ -= cost;
-        if (!booked) [[likely]]
-            return;
-        const auto found = by_topic_.find(subject);
-        found->second -= cost;
-        if (found->second == 0) by_topic_.erase(found);
+        if (booked) [[unlikely]]
+            unbook(subject, cost);
     }
 
     /// Lets any message in while no more than `bytes` would then be held, whatever the limit.
@@ -120,10 +119,9 @@ private:
         return std::max(limit_ / 256, 4 * std::min(left, max_message_size));
     }
 
-    [[nodiscard]] std::size_t held_by(topic subject) const noexcept {
-        const auto found = by_topic_.find(subject);
-        return found == by_topic_.end() ? 0 : found->second;
-    }
+    [[nodiscard]] std::size_t held_by(topic subject) const noexcept;
+    void book(topic subject, std::size_t cost);
+    void unbook(topic subject, std::size_t cost) noexcept;
 
     std::size_t limit_;
     std::size_t held_ = 0;

@@ -35,9 +35,7 @@ public:
     /// Listens on `addresses`, a list such as "127.0.0.1:0,[::1]:0". Port 0 takes a free one, and a
     /// wildcard host stands for each interface that the settings allow. With none, it only dials.
     endpoint(io::loop& loop, name self, const secret& key, std::string_view addresses,
-             endpoint_options options = {})
-        : endpoint(loop, self, key, std::span<const io::address>(parse_addresses(addresses)),
-                   options) {}
+             endpoint_options options = {});
     endpoint(io::loop& loop, name self, const secret& key, std::span<const io::address> addresses,
              endpoint_options options = {});
 
@@ -124,7 +122,7 @@ public:
     }
 
     /// Tells of each peer that leaves or dies, from the first that is still remembered.
-    [[nodiscard]] departure_stream departures() { return departure_stream(*station_); }
+    [[nodiscard]] departure_stream departures();
 
     /// What another endpoint needs in order to dial this one.
     [[nodiscard]] const sideband::contact& contact() const noexcept { return station_->contact(); }
@@ -133,19 +131,17 @@ public:
     void set_contact(const sideband::contact& peer) { station_->set_contact(peer); }
 
     /// The same from text. Throws `invalid_argument` if that is no contact.
-    void set_contact(std::string_view peer) { set_contact(parse_contact(peer)); }
+    void set_contact(std::string_view peer);
 
     /// Gives the time that `peer` took to accept a connection and prove itself, which it does only
     /// while its loop runs. Fails with `timed_out`, `unreachable` or `wrong_secret`.
     task<duration> ping(sideband::contact peer, duration limit);
 
     /// The same, for a peer whose address is known or can be looked up.
-    task<duration> ping(name peer, duration limit) { return ping({peer, {}}, limit); }
+    task<duration> ping(name peer, duration limit);
 
     /// The same, for a contact as text.
-    task<duration> ping(std::string_view peer, duration limit) {
-        return ping(parse_contact(peer), limit);
-    }
+    task<duration> ping(std::string_view peer, duration limit);
 
     /// Stops receiving, waits until every message, posted ones too, has reached its receiver's
     /// host, and says goodbye. Failed or cancelled, it still closes, and its error says how many

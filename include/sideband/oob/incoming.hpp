@@ -122,7 +122,9 @@ struct transfer : detail::hook<transfer> {
 
 /// One peer, as the receiving side knows it.
 struct sender : detail::hook<sender> {
-    sender(name peer, outbox& back) noexcept : id(peer), replies(&back) {}
+    sender(name peer, outbox& back) noexcept;
+    sender(sender&&) = delete;
+    ~sender();
 
     name id;
     outbox* replies;

@@ -31,8 +31,7 @@ public:
         condition alerted;
     };
 
-    mailbox(roster& peers, std::size_t budget_bytes) noexcept
-        : roster_(&peers), budget_(budget_bytes) {}
+    mailbox(roster& peers, std::size_t budget_bytes) noexcept;
     mailbox(mailbox&&) = delete;
     ~mailbox();
 

@@ -65,10 +65,9 @@ public:
     /// Staging stops at this size, and so it is also the size of a busy sender's writes.
     static constexpr std::size_t stage_limit = std::size_t{128} << 10U;
 
-    outbox(name to, scheduler& on, runnable& carrier) noexcept
-        : to_(to), scheduler_(&on), carrier_(&carrier) {}
+    outbox(name to, scheduler& on, runnable& carrier) noexcept;
     outbox(outbox&&) = delete;
-    ~outbox() { fail_all(endpoint_closed()); }
+    ~outbox();
 
     /// `is_urgent` says that the caller is about to wait for it to be written.
     [[gnu::always_inline]] void submit(outgoing& message, bool is_urgent) {
@@ -127,7 +126,7 @@ public:
         pump();
     }
     void on_accept(topic subject, std::uint64_t serial);
-    void on_pause(topic subject) { lanes_[subject].paused = true; }
+    void on_pause(topic subject);
     void on_resume(topic subject);
 
     /// Lets messages be committed: a connection is ready for them.

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <utility>
 #include <vector>
 
 #include <sideband/oob/pattern.hpp>
@@ -77,15 +76,7 @@ private:
         return *link;
     }
 
-    void grow() {
-        const std::size_t size = buckets_.empty() ? 64 : 4 * buckets_.size();
-        for (index_entry* chain : std::exchange(buckets_, std::vector<index_entry*>(size))) {
-            while (index_entry* moved = chain) {
-                chain = std::exchange(moved->next_key, bucket(moved->key));
-                bucket(moved->key) = moved;
-            }
-        }
-    }
+    void grow();
 
     std::vector<index_entry*> buckets_;
     std::size_t keys_ = 0;

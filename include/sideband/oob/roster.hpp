@@ -23,7 +23,9 @@ public:
     };
 
     /// `job_size` is 0 if it is not known.
-    roster(name self, int job_size) noexcept : self_(self), job_size_(job_size) {}
+    roster(name self, int job_size) noexcept;
+    roster(roster&&) = delete;
+    ~roster();
 
     [[nodiscard]] name self() const noexcept { return self_; }
     [[nodiscard]] int job_size() const noexcept { return job_size_; }
@@ -46,7 +48,7 @@ public:
     /// Null if `peer` has not gone. Otherwise its cause counts as told.
     const error* loss_of(name peer) noexcept;
 
-    [[nodiscard]] bool has_gone(name peer) const noexcept { return losses_.contains(peer); }
+    [[nodiscard]] bool has_gone(name peer) const noexcept;
     [[nodiscard]] bool said_goodbye(name peer) const noexcept;
     [[nodiscard]] bool was_told_of(name peer) const noexcept;
 
@@ -70,21 +72,11 @@ public:
 
     /// Notes that the application is being given one of those. False if it had been before the
     /// snapshot that this run goes on from.
-    bool give_out(name gone) {
-        return !is_sibling(gone) || !given_out_.try_emplace(gone.rank, false).first->second;
-    }
+    bool give_out(name gone);
 
     /// The ranks of this job whose departures have been given out, for a snapshot.
-    [[nodiscard]] std::vector<int> save_given_out() const {
-        std::vector<int> ranks;
-        ranks.reserve(given_out_.size());
-        for (const auto& each : given_out_) ranks.push_back(each.first);
-        return ranks;
-    }
-    void restore_given_out(std::span<const int> ranks) {
-        given_out_.clear();
-        for (const int rank : ranks) given_out_[rank] = true;
-    }
+    [[nodiscard]] std::vector<int> save_given_out() const;
+    void restore_given_out(std::span<const int> ranks);
 
 private:
     struct loss {

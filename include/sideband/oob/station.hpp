@@ -23,7 +23,7 @@ namespace sideband::oob {
 class station {
 public:
     station(station&&) = delete;
-    virtual ~station() = default;
+    virtual ~station();
 
     [[nodiscard]] oob::roster& roster() noexcept { return roster_; }
     [[nodiscard]] oob::mailbox& mailbox() noexcept { return mailbox_; }
@@ -62,19 +62,11 @@ public:
     virtual void notice_departure(name who, std::string_view how) = 0;
 
     /// The same for a whole job, of which the directory can say no more than `why`.
-    void notice_job_gone(job_id job, const std::string& why) {
-        for (const name each : roster_.living_in(job)) notice_departure(each, "has gone: " + why);
-        roster_.depart_job(job, error(errc::peer_lost, why));
-        mailbox_.fail_hopeless();
-        last_watched_ = runtime_job;
-    }
+    void notice_job_gone(job_id job, const std::string& why);
 
     /// Lets go of what is known of a job that has gone. It is asked about anew if it is named
     /// again.
-    virtual void forget_job(job_id job) {
-        roster_.forget(job);
-        last_watched_ = runtime_job;
-    }
+    virtual void forget_job(job_id job);
 
     /// Calls `visit(peer, message)` for each send that has not ended.
     virtual void for_each_send(const std::function<void(name, const outgoing&)>& visit) const = 0;
@@ -91,8 +83,7 @@ public:
     [[nodiscard]] virtual std::size_t connections() const noexcept = 0;
 
 protected:
-    station(name self, int job_size, std::size_t budget_bytes) noexcept
-        : roster_(self, job_size), mailbox_(roster_, budget_bytes) {}
+    station(name self, int job_size, std::size_t budget_bytes) noexcept;
 
     /// A peer that has been routed to, while it can still be sent to.
     struct shortcut {

@@ -50,7 +50,10 @@ public:
     /// \private
     [[nodiscard]] const std::vector<operation>& operations() const noexcept { return operations_; }
 
-    auto fields() { return std::tie(operations_); }
+    template <class = void>
+    auto fields() {
+        return std::tie(operations_);
+    }
 
 private:
     batch& write(operation::kind what, tokens container, std::string_view key, value operand);

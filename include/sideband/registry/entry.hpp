@@ -39,7 +39,10 @@ public:
     bool operator==(const tokens& other) const;
     std::strong_ordering operator<=>(const tokens& other) const;
 
-    auto fields() { return std::tie(words_); }
+    template <class = void>
+    auto fields() {
+        return std::tie(words_);
+    }
 
 private:
     std::vector<std::string> words_;
@@ -83,7 +86,10 @@ public:
 
     friend bool operator==(const query&, const query&) = default;
 
-    auto fields() { return std::tie(how_, wanted_, keys_); }
+    template <class = void>
+    auto fields() {
+        return std::tie(how_, wanted_, keys_);
+    }
 
 private:
     query(match how, tokens wanted, tokens only) noexcept;

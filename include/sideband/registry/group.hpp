@@ -28,7 +28,10 @@ public:
     bool operator==(const group& other) const;
     std::strong_ordering operator<=>(const group& other) const;
 
-    auto fields() { return std::tie(ranks_, is_subset_); }
+    template <class = void>
+    auto fields() {
+        return std::tie(ranks_, is_subset_);
+    }
 
 private:
     std::vector<int> ranks_;

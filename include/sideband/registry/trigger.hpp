@@ -19,7 +19,10 @@ public:
         : container(std::move(in)), key(std::move(called)) {}
 
     friend bool operator==(const counter&, const counter&) = default;
-    auto fields() { return std::tie(container, key); }
+    template <class = void>
+    auto fields() {
+        return std::tie(container, key);
+    }
 
     tokens container;
     std::string key;
@@ -51,7 +54,10 @@ public:
     [[nodiscard]] trigger repeating() const;
 
     friend bool operator==(const trigger&, const trigger&) = default;
-    auto fields() { return std::tie(when, counters, level, repeats); }
+    template <class = void>
+    auto fields() {
+        return std::tie(when, counters, level, repeats);
+    }
 
     test when = test::at_least;
     std::vector<counter> counters;

@@ -60,7 +60,10 @@ public:
 
     bool operator==(const value& other) const;
 
-    auto fields() { return std::tie(held_); }
+    template <class = void>
+    auto fields() {
+        return std::tie(held_);
+    }
 
 private:
     using byte_vector = std::vector<std::byte>;
