@@ -94,10 +94,9 @@ task<std::unique_ptr<node>> node::join(io::loop& loop, const rendezvous* way) {
     std::unique_ptr<node> self(new node(loop, *granted));
     if (!granted->daemon) co_return self;
     self->membership_ = std::make_unique<launch::membership>(*self, *granted->daemon);
-    oob::switchboard::of(*self).on_severed(
-        [&over = self->membership_->rpc()](std::vector<int> ranks) {
-            over.notify(launch::head_name, cr::severed_notice{std::move(ranks)});
-        });
+    oob::switchboard::of(*self).on_severed([&over = self->membership_->rpc()](int rank) {
+        over.notify(launch::head_name, cr::severed_notice{rank});
+    });
     if (granted->vigil) self->membership_->rely_on(std::move(granted->vigil));
     co_await self->membership_->join();
     if (granted->is_adopted) loop.set_crowded(granted->is_crowded);

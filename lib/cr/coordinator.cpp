@@ -19,7 +19,7 @@ coordinator::coordinator(oob::rpc& over, registry::server& shared, finder find)
         [this](name rank, enrol_request request) { return enrol(rank, request); });
     over.serve<severed_notice>([this](name rank, const severed_notice& notice) {
         const auto found = guardians_.find(rank.job);
-        if (found != guardians_.end()) found->second->note_severed(rank.rank, notice.ranks);
+        if (found != guardians_.end()) found->second->note_severed(rank.rank, notice.rank);
     });
     over.serve<progress_request>([this](name /*client*/, progress_request request) {
         const auto found = guardians_.find(request.job);

@@ -110,10 +110,9 @@ task<enrolment> guardian::enrol(int rank, int process_id) {
     co_return enrolment{true, true, source_->ranks.at(index).empty(), has_restored_modex_};
 }
 
-void guardian::note_severed(int rank, const std::vector<int>& from) {
-    for (const int other : from) {
-        if (other >= 0 && other < job_->size()) severed_.emplace(other, rank);
-    }
+void guardian::note_severed(int sender, int receiver) {
+    const auto is_rank = [&](int rank) { return rank >= 0 && rank < job_->size(); };
+    if (is_rank(sender) && is_rank(receiver)) severed_.emplace(sender, receiver);
 }
 
 bool guardian::is_awaited(int rank) const {

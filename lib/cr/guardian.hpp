@@ -1,9 +1,10 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <sideband/cr/sections.hpp>
@@ -30,7 +31,7 @@ public:
     task<> watch_over();
 
     task<enrolment> enrol(int rank, int process_id);
-    void note_severed(int rank, const std::vector<int>& from);
+    void note_severed(int sender, int receiver);
     task<report> checkpoint(checkpoint_request request);
     [[nodiscard]] cr::progress progress() const;
 
@@ -96,8 +97,8 @@ private:
     std::vector<int> process_ids_;  ///< 0 for a rank that has yet to enrol.
     int first_awaited_ = 0;
     bool has_any_enrolled_ = false;
-    std::map<int, int> severed_;      ///< For a rank, one that left after losing its connection.
-    std::optional<manifest> source_;  ///< What the job restarts from.
+    std::set<std::pair<int, int>> severed_;  ///< Senders, each with a receiver that it lost.
+    std::optional<manifest> source_;         ///< What the job restarts from.
     std::optional<result<>> restored_;
     bool has_restored_modex_ = false;
 

@@ -1,3 +1,5 @@
+#include <map>
+
 #include <fmt/format.h>
 
 #include <sideband/core/combine.hpp>
@@ -154,14 +156,14 @@ task<> guardian::save(const draft& made, manifest& contents, bool in_background,
 }
 
 /// A restart would not run the rank that has finished, and so would lack its last messages for
-/// good.
+/// good. One that still runs finds its own losses as it drains.
 void guardian::check_severed() const {
-    for (const auto& [rank, leaver] : severed_) {
-        if (job_->has_finished(rank)) continue;
+    for (const auto& [sender, receiver] : severed_) {
+        if (!job_->has_finished(sender) || job_->has_finished(receiver)) continue;
         throw error(errc::peer_lost,
                     fmt::format("rank {} finished after it had lost its connection to rank {}",
-                                leaver, rank),
-                    name{job_->id(), leaver});
+                                sender, receiver),
+                    name{job_->id(), sender});
     }
 }
 

@@ -58,12 +58,12 @@ struct enrol_request {
     int process_id = 0;
 };
 
-/// From a rank that is leaving: its last messages to these ranks may have been lost.
+/// From a rank that has lost a connection: its last messages to `rank` may not have arrived.
 struct severed_notice {
     static constexpr std::string_view command = "cr.severed";
     using reply = void;
 
-    std::vector<int> ranks;
+    int rank = 0;
 };
 
 // From the head to a daemon.

@@ -209,7 +209,8 @@ void switchboard::bury(remote_peer& lost, const error& cause, bool said_goodbye,
     const name who = lost.id();
     // Only while closing do we know what has arrived.
     const bool is_in_doubt = closing_ ? dropped_bytes != 0 : lost.out().messages_end() != 0;
-    if (is_in_doubt && !said_goodbye && who.job == self_.id().job) severed_.push_back(who.rank);
+    if (is_in_doubt && !said_goodbye && who.job == self_.id().job && tell_severed_)
+        tell_severed_(who.rank);
     shortcut_to(who) = {};
     buried_.push_back(std::move(peers_.extract(who).mapped()));
     self_.loop->schedule(*this);

@@ -44,9 +44,9 @@ public:
     /// Whether there is a connection to `peer` that its kernel still answers on.
     [[nodiscard]] bool is_host_answering(name peer) const noexcept;
 
-    /// Once `close` has left the ranks, `tell` is given those of this job that may have missed our
-    /// last messages, if there are any. It may still send to the runtime.
-    void on_severed(std::function<void(std::vector<int>)> tell) { tell_severed_ = std::move(tell); }
+    /// `tell` is given each rank of this job that may have missed our last messages, before any
+    /// task hears of the loss and could exit. It may send to the runtime.
+    void on_severed(std::function<void(int)> tell) { tell_severed_ = std::move(tell); }
 
     // For images of the process.
 
@@ -111,8 +111,7 @@ private:
     condition progress_;
     bool closing_ = false;
     std::vector<undelivered> undelivered_;
-    std::vector<int> severed_;
-    std::function<void(std::vector<int>)> tell_severed_;
+    std::function<void(int)> tell_severed_;
     std::optional<self_peer> loopback_;
     std::unordered_map<name, std::unique_ptr<remote_peer>> peers_;
     std::vector<std::unique_ptr<remote_peer>> buried_;

@@ -42,7 +42,6 @@ task<> switchboard::close() {
     }
     shortcuts_ = {};
     result<> left = co_await as_result(take_leave(channel::user));
-    if (tell_severed_ && !severed_.empty()) tell_severed_(std::move(severed_));
     if (left) left = co_await as_result(take_leave(channel::service));
     if (!left) {
         const error cause = cancellation("closing");

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <cstdlib>
 #include <set>
 #include <vector>
 
@@ -248,7 +249,9 @@ std::set<int> open_sockets() {
     return found;
 }
 
-/// Rank 1, which has no points, breaks its connection to rank 0 and then closes in good order.
+/// Rank 1, which has no points, breaks its connection to rank 0 and then closes in good order, or
+/// exits on the spot.
+template <bool Exits>
 sb::task<> severed(sb::node& self) {
     if (self.rank() == 1) {
         const std::set<int> before = open_sockets();
@@ -259,6 +262,7 @@ sb::task<> severed(sb::node& self) {
         }
         const auto lost = co_await sb::as_result(self.recv(self.peer(0), reply));
         expect_error(lost, sb::errc::peer_lost);
+        if (Exits) std::_Exit(0);
         co_return co_await self.close();
     }
     co_await self.recv(self.peer(1), data);
@@ -272,12 +276,12 @@ sb::task<> severed(sb::node& self) {
 }  // namespace
 
 catalogue traffic_scenarios() {
-    return {{"halo", halo<false>},    {"halo-wildcards", halo<true>},
-            {"posted", posted},       {"collectives", collectives},
-            {"farm", farm<false>},    {"farm-waiting", farm<true>},
-            {"pipeline", pipeline},   {"flood", flood},
-            {"side-task", side_task}, {"sparse", sparse},
-            {"severed", severed}};
+    return {{"halo", halo<false>},       {"halo-wildcards", halo<true>},
+            {"posted", posted},          {"collectives", collectives},
+            {"farm", farm<false>},       {"farm-waiting", farm<true>},
+            {"pipeline", pipeline},      {"flood", flood},
+            {"side-task", side_task},    {"sparse", sparse},
+            {"severed", severed<false>}, {"severed-exit", severed<true>}};
 }
 
 }  // namespace scenario

@@ -62,7 +62,13 @@ class Traffic(CheckpointCase):
         self.go_through("sparse", 2)
 
     def test_rank_that_finishes_after_losing_a_connection(self) -> None:
-        job = self.begin("severed", 2)
+        self.assert_severed("severed")
+
+    def test_rank_that_exits_without_leaving_after_losing_a_connection(self) -> None:
+        self.assert_severed("severed-exit")
+
+    def assert_severed(self, scenario: str) -> None:
+        job = self.begin(scenario, 2)
         refusal = "rank 1 finished after it had lost its connection to rank 0"
         self.assert_fails(self.ask(job), 1, refusal)
         self.assertEqual(self.snapshots(), [])
