@@ -1,7 +1,11 @@
 #include "membership.hpp"
 
+#include <algorithm>
+#include <chrono>
+
 #include <fmt/format.h>
 
+#include <sideband/io/timers.hpp>
 #include <sideband/oob/activity.hpp>
 
 namespace sideband::launch {
@@ -9,6 +13,11 @@ namespace {
 
 /// How many finished jobs a rank can still say how each rank ended, though the head no longer can.
 constexpr std::size_t remembered_jobs = 32;
+
+/// The first departure is heard of at once, and those close behind it are gathered. Otherwise the
+/// end of a job would wake each rank once for each of the others.
+constexpr duration pause_per_rank = std::chrono::microseconds(100);
+constexpr duration longest_pause = std::chrono::milliseconds(200);
 
 }  // namespace
 
@@ -97,7 +106,9 @@ task<> membership::follow(job_id job) {
             facts = co_await rpc_.call(head_name, find_job{claim.id(), job, false});
             relate(facts);
         }
+        const duration pause = std::min(facts.size * pause_per_rank, longest_pause);
         for (std::uint64_t known = 0; known < static_cast<std::uint64_t>(facts.size);) {
+            if (known != 0) co_await sleep_for(pause);
             const auto news = co_await rpc_.call(informant, fetch_departures{job, known});
             for (const departure& each : news) station.notice_departure({job, each.rank}, each.how);
             known += news.size();

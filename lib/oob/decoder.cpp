@@ -49,7 +49,7 @@ std::size_t decoder::commit_direct(std::size_t size) {
 void decoder::begin_payload(frame_header header) {
     if (header.length > max_frame_payload) violation("a frame that is too long");
     if (header.kind == frame_kind::message) {
-        expect_no_transfer(header.subject);
+        begin_message(header.subject);
         box_->on_begin(*from_, from_->split, header.subject, header.length, 0);
         current_ = &from_->split;
     } else {
@@ -104,12 +104,13 @@ bool decoder::control(frame_header header, bytes_view available) {
 
 void decoder::announce(topic subject, std::uint64_t size, std::uint64_t serial) {
     if (size > max_message_size) violation("the announcement of a message that is too long");
-    expect_no_transfer(subject);
+    begin_message(subject);
     box_->on_begin(*from_, from_->transfers[subject], subject, size, serial);
 }
 
-void decoder::expect_no_transfer(topic subject) const {
+void decoder::begin_message(topic subject) const {
     if (from_->transfers.contains(subject)) violation("a message inside another on the same tag");
+    box_->on_next_message(*from_);
 }
 
 transfer& decoder::expect_transfer(topic subject) const {

@@ -95,14 +95,11 @@ void local_link::listen() noexcept {
 }
 
 void local_link::count_transfer(std::size_t size) noexcept {
-    if (size == 0 || memory_) return;
-    const std::size_t weight = 1 + (size / 4096);
-    const std::uint64_t all = neighbourhood_->count_transfers(weight);
-    if (transfers_ == 0) all_transfers_ = all;
-    transfers_ += weight;
-    if (!is_maker_ || transfers_ < neighbourhood_->transfers_to_judge()) return;
-    if (neighbourhood_->deserves_rings(std::exchange(transfers_, 0), all - all_transfers_))
-        make_memory();
+    if (size == 0 || memory_ || !is_maker_) return;
+    transfers_ += 1 + (size / 4096);
+    if (transfers_ < neighbourhood_->transfers_for_rings()) return;
+    transfers_ = 0;
+    make_memory();
 }
 
 void local_link::make_memory() noexcept {

@@ -47,8 +47,9 @@ public:
     }
 
     /// Queues what it holds, if that has waited long enough. `is_receiving` says whether the
-    /// application has taken a message since the last poll. Says whether it did.
-    bool review(time_point now, bool is_receiving) noexcept;
+    /// application has taken a message since the last poll. It waits `patience` times as long as a
+    /// link among few would. Says whether it did.
+    bool review(time_point now, bool is_receiving, int patience) noexcept;
 
     /// Has the socket tell of whatever comes next. False if something has come already.
     bool doze() noexcept;
@@ -87,6 +88,7 @@ private:
     void wake_reader() noexcept override { ring_bell(); }
     void refill() noexcept override;
     void linger() noexcept override;
+    void offer() noexcept override;
     void settle() noexcept override { read_ring(unclaimed::queue, 1); }
     bool serve(time_point now, bool has_input) noexcept;
     void write_to_ring() noexcept;
@@ -103,8 +105,7 @@ private:
     std::optional<ring::reader> reader_;
     std::uint64_t socket_sent_ = 0;  ///< Of the stream, as is the next.
     std::uint64_t socket_received_ = 0;
-    std::size_t transfers_ = 0;        ///< Since it was last judged not busy enough,
-    std::uint64_t all_transfers_ = 0;  ///< when the neighbourhood had made this many.
+    std::size_t transfers_ = 0;  ///< Since it last tried for rings.
     std::uint64_t consumed_at_bell_ = 0;
     std::uint64_t consumed_at_hold_ = 0;
     time_point held_since_ = never;

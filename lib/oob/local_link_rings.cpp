@@ -90,14 +90,15 @@ bool local_link::serve(time_point now, bool has_input) noexcept {
 
 /// A message that no receive has asked for is best left where it is: the application is likely to
 /// ask for it next, and it is then copied only once.
-bool local_link::review(time_point now, bool is_receiving) noexcept {
+bool local_link::review(time_point now, bool is_receiving, int patience) noexcept {
     if (frames.empty()) return false;
     const mailbox& box = ends_.in->box();
     const bool is_large =
         from->is_inside_frame || (frames.size() >= frame_header::size &&
                                   frame_header::read(frames.data()).length > frames.size());
     const bool is_worth_holding = is_receiving || (is_large && box.is_filling());
-    const auto periods = (now - held_since_) / (is_waited_on() ? short_period : long_period);
+    const auto periods =
+        (now - held_since_) / (is_waited_on() ? short_period : patience * long_period);
     if (is_worth_holding && periods <= 0) return false;
     read_ring(unclaimed::queue, is_worth_holding ? std::min<std::uint64_t>(periods * least_progress,
                                                                            ring::memory_size)
@@ -132,6 +133,10 @@ void local_link::refill() noexcept {
     std::exchange(had_to_wait_, false) ? finish_record() : next_record();
     has_moved_ = true;
     ends_.in->replenish();
+}
+
+void local_link::offer() noexcept {
+    has_moved_ = read_ring(unclaimed::leave, bytes_per_poll) || has_moved_;
 }
 
 void local_link::linger() noexcept {

@@ -65,6 +65,19 @@ bool mailbox::may_wait(receive& wanted) {
     return true;
 }
 
+/// Asks the lookaheads in turn, until one serves `wanted`. A turn of the loop would ask them all.
+void mailbox::canvass(const receive& wanted) noexcept {
+    detail::list<lookahead, lookahead> unasked;
+    unasked.append(lookaheads_);
+    while (!wanted.ended() && wanted.filling == nullptr && !unasked.empty()) {
+        lookahead& next = *unasked.pop_front();
+        lookaheads_.push_back(next);
+        next.offer();
+    }
+    unasked.append(lookaheads_);
+    lookaheads_.append(unasked);
+}
+
 /// Matches a record that is in no queue, as if it had just arrived but keeping its old place.
 void mailbox::place(arrival& record) {
     desk& at = desk_of(record.on);

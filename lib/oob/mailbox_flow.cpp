@@ -22,11 +22,14 @@ void mailbox::accept(transfer& offered) {
 
 /// A paused sender waits for its topic to drain. Letting it in as each message left would keep the
 /// topic crowded, and so make every message a round trip.
-void mailbox::consider(transfer& offered) {
+bool mailbox::has_room_for(const transfer& offered) const noexcept {
     const std::size_t cost = cost_of(offered.size);
-    const bool has_room =
-        !offered.from->paused.contains(offered.subject) && budget_.admits(offered.subject, cost);
-    if ((has_room || budget_.may_overdraw(cost)) && find_memory(offered)) take_in(offered);
+    const bool is_paused = offered.from->paused.contains(offered.subject);
+    return (!is_paused && budget_.admits(offered.subject, cost)) || budget_.may_overdraw(cost);
+}
+
+void mailbox::consider(transfer& offered) {
+    if (has_room_for(offered) && find_memory(offered)) take_in(offered);
 }
 
 void mailbox::pause_if_crowded(sender& from, topic subject) {

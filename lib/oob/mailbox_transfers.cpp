@@ -7,6 +7,10 @@
 namespace sideband::oob {
 namespace {
 
+/// One of this size is set aside while its bytes are on their way. A wildcard receive that took it
+/// would wait for its sender to get a core, and the messages of all the others would pile up.
+constexpr std::size_t small_message = 1024;
+
 error too_large(const transfer& part) {
     return {errc::limit_exceeded,
             fmt::format("there is no memory for a message of {} bytes from {}", part.size,
@@ -41,6 +45,9 @@ void mailbox::on_begin(sender& from, transfer& begun, topic subject, std::size_t
     }
     begun.record = &make_record(from.id, subject);
     begun.record->incomplete = &begun;
+    begun.is_aside =
+        size <= small_message && (!begun.is_offer() || has_room_for(begun)) && find_memory(begun);
+    if (begun.is_aside) return take_in(begun);
     place(*begun.record);
     if (begun.taken_by != nullptr) return;
     if (begun.is_offer()) {
@@ -49,6 +56,21 @@ void mailbox::on_begin(sender& from, transfer& begun, topic subject, std::size_t
     }
     if (!find_memory(begun)) throw too_large(begun);
     take_in(begun);
+}
+
+void mailbox::on_next_message(sender& from) {
+    for (auto& [subject, part] : from.transfers) bring_out(part);
+}
+
+/// Matches it as if it had just begun, if it has been set aside.
+void mailbox::bring_out(transfer& part) {
+    if (!std::exchange(part.is_aside, false)) return;
+    if (desk_of(part.record->on).is_shut) {
+        abandon(part);
+        return;
+    }
+    part.record->sequence = ++arrived_;
+    place(*part.record);
 }
 
 bool mailbox::find_memory(transfer& part) noexcept {
@@ -137,6 +159,7 @@ void mailbox::on_bytes(transfer& filled, bytes_view bytes) noexcept {
 }
 
 void mailbox::on_complete(transfer& done) {
+    bring_out(done);
     arrival* const record = std::exchange(done.record, nullptr);
     if (record == nullptr) {
         if (!desk_of(channel_of(done.subject)).is_shut) throw too_large(done);
@@ -151,6 +174,7 @@ void mailbox::on_complete(transfer& done) {
 /// Forgets a message that will not be completed, and gives the receive that had taken it, if any.
 receive* mailbox::abandon(transfer& part) noexcept {
     part.unlink();
+    part.is_aside = false;
     if (arrival* const record = std::exchange(part.record, nullptr)) {
         desk_of(record->on).arrivals.erase(*record);
         alert(*record);

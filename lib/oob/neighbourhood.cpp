@@ -6,9 +6,8 @@
 namespace sideband::oob {
 namespace {
 
-/// With more neighbours than this, a link must carry a good part of the traffic to get rings.
+/// With more neighbours than this, rings for them all would take megabytes.
 constexpr std::size_t many_neighbours = 128;
-constexpr std::size_t good_part = 8;
 
 /// What all the processes of a host may put into rings of each size. A process with N neighbours
 /// takes it that there are N like itself; but it may always have one ring of each size.
@@ -19,11 +18,18 @@ constexpr std::array<std::size_t, ring::levels> host_allowance{0, 512U << 20U, 1
 /// is for.
 constexpr std::size_t few_streams = 2;
 
+/// Each link moves some of what it holds to the queue at intervals. Together they must move less
+/// than the application takes, or the queue outgrows the cache.
+constexpr std::size_t links_per_patience = 16;
+
 constexpr duration shrink_interval = std::chrono::milliseconds(250);
 
 /// After this long, other work has had the core's cache, and the links' trips to memory are best
 /// overlapped. Any sooner, fetching ahead only takes lines from a writer that is about to use them.
 constexpr duration time_to_go_cold = std::chrono::microseconds(100);
+
+/// Ten times what it costs to poll a link that has gone cold.
+constexpr duration poll_interval_per_link = std::chrono::microseconds(3);
 
 /// Waking a link through its socket costs about as much as polling it this often.
 constexpr unsigned polls_to_cool = 1024;
@@ -31,13 +37,9 @@ constexpr unsigned polls_to_cool = 1024;
 }  // namespace
 
 /// The greetings are two. Rings cost less to set up than the connection did, so a third exchange
-/// is reason enough; but telling a link's part of the traffic takes a longer sample.
-std::size_t neighbourhood::transfers_to_judge() const noexcept {
+/// is reason enough, unless there are many links.
+std::size_t neighbourhood::transfers_for_rings() const noexcept {
     return links_.size() <= many_neighbours ? 6 : 32;
-}
-
-bool neighbourhood::deserves_rings(std::size_t own, std::uint64_t all) const noexcept {
-    return links_.size() <= many_neighbours || own * good_part >= all;
 }
 
 bool neighbourhood::take_zone(std::size_t level) noexcept {
@@ -71,7 +73,18 @@ void neighbourhood::choose_partner() noexcept {
                           : nullptr);
 }
 
+/// Looking at a crowd must not take most of the time of an application that has messages in hand.
+bool neighbourhood::can_wait(time_point now) noexcept {
+    if (!box_->has_lookahead() || box_->is_awaited() || deliveries_ == box_->deliveries() ||
+        now - last_poll_ >= static_cast<int>(links_.size()) * poll_interval_per_link) {
+        return false;
+    }
+    deliveries_ = box_->deliveries();
+    return true;
+}
+
 bool neighbourhood::poll(time_point now) noexcept {
+    if (can_wait(now)) return false;
     // Whatever is found may have come just after the last poll.
     const time_point earliest = std::exchange(last_poll_, now);
     if (now - earliest > time_to_go_cold)
@@ -80,7 +93,9 @@ bool neighbourhood::poll(time_point now) noexcept {
     hot_.for_each([&](local_link& each) { moved = each.poll(earliest) || moved; });
     const bool is_receiving = std::exchange(deliveries_, box_->deliveries()) != box_->deliveries();
     if (box_->has_lookahead()) {
-        hot_.for_each([&](local_link& each) { moved = each.review(now, is_receiving) || moved; });
+        const int patience = 1 + static_cast<int>(links_.size() / links_per_patience);
+        hot_.for_each(
+            [&](local_link& each) { moved = each.review(now, is_receiving, patience) || moved; });
     }
     if (++polls_ % polls_to_cool == 0) [[unlikely]]
         cool();

@@ -27,14 +27,8 @@ public:
     void enter(local_link& made) { links_.insert(&made); }
     void leave(local_link& gone) noexcept { links_.erase(&gone); }
 
-    /// Counts socket transfers, and gives the total.
-    std::uint64_t count_transfers(std::size_t count) noexcept { return transfers_ += count; }
-
-    /// How many transfers a link must make before it is judged.
-    [[nodiscard]] std::size_t transfers_to_judge() const noexcept;
-
-    /// For a link that made `own` transfers while all of them made `all`.
-    [[nodiscard]] bool deserves_rings(std::size_t own, std::uint64_t all) const noexcept;
+    /// How many transfers a link must make on its socket before it gets rings.
+    [[nodiscard]] std::size_t transfers_for_rings() const noexcept;
 
     bool take_zone(std::size_t level) noexcept;
     void give_back_zone(std::size_t level) noexcept { --zones_[level]; }
@@ -47,6 +41,7 @@ private:
     void doze() noexcept override;
     [[nodiscard]] std::size_t breadth() const noexcept override;
     void expire() noexcept override;
+    bool can_wait(time_point now) noexcept;
     void cool() noexcept;
     void choose_partner() noexcept;
 
@@ -56,7 +51,6 @@ private:
     std::unordered_set<local_link*> links_;
     detail::list<local_link, local_link> hot_;
     std::array<std::size_t, ring::levels> zones_{};
-    std::uint64_t transfers_ = 0;
     std::uint64_t deliveries_ = 0;
     time_point last_poll_;
     unsigned polls_ = 0;

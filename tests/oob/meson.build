@@ -1,6 +1,7 @@
 oob_tests = executable(
   'oob_tests',
   'connection_test.cpp',
+  'crowd_test.cpp',
   'departure_test.cpp',
   'encryption_test.cpp',
   'flow_test.cpp',

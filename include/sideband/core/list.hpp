@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 namespace sideband::detail {
 
 /// Membership of one `list`. It leaves its list when destroyed, which is what makes dropping a
@@ -69,7 +71,12 @@ public:
 
     /// Moves all of `other` to the back of this list.
     void append(list& other) noexcept {
-        while (T* item = other.pop_front()) push_back(*item);
+        if (other.empty()) return;
+        link& first = *std::exchange(other.ends_.next_, &other.ends_);
+        link& last = *std::exchange(other.ends_.previous_, &other.ends_);
+        first.previous_ = std::exchange(ends_.previous_, &last);
+        first.previous_->next_ = &first;
+        last.next_ = &ends_;
     }
 
     /// Visits each item, oldest first. `visit` may unlink or destroy the item that it is given.

@@ -19,6 +19,7 @@ public:
     struct account {
         std::size_t credit = 0;
         std::size_t window = 0;
+        std::size_t low_mark = 0;  ///< Credit is renewed once it is below this.
     };
 
     explicit budget(std::size_t limit) noexcept;
@@ -29,39 +30,20 @@ public:
     [[nodiscard]] std::size_t held() const noexcept { return held_; }
 
     /// First windows shrink harmonically, which serves one sender well and thousands adequately.
-    void open(account& opened) noexcept {
-        opened.window = std::max(std::min(limit_ / 32, max_window) / ++accounts_, cost_of(0));
-        windows_ += opened.window;
-    }
+    void open(account& opened) noexcept;
 
-    void close(account& closed) noexcept {
-        if (closed.window == 0) return;
-        promised_ -= closed.credit;
-        windows_ -= closed.window;
-        --accounts_;
-        closed = {};
-    }
+    void close(account& closed) noexcept;
 
     /// Doubles the window of a sender that ran dry, as far as a third of the budget goes round.
-    void widen(account& busy) noexcept {
-        const std::size_t wider = std::min({2 * busy.window, limit_ / 16, max_window});
-        if (wider <= busy.window || windows_ + wider - busy.window > limit_ / 3) return;
-        windows_ += wider - busy.window;
-        busy.window = wider;
-    }
+    /// One that has less than an equal part of that third gets more anyway, at the others' cost.
+    void widen(account& busy) noexcept;
 
     [[nodiscard]] static bool is_low(const account& checked) noexcept {
-        return checked.credit < checked.window - (checked.window / 4);
+        return checked.credit < checked.low_mark;
     }
 
     /// Gives the credit added, which is 0 if too little is free to be worth a frame.
-    std::size_t top_up(account& topped) noexcept {
-        const std::size_t grant = std::min(topped.window - topped.credit, free() / 2);
-        if (grant < topped.window / 8) return 0;
-        topped.credit += grant;
-        promised_ += grant;
-        return grant;
-    }
+    std::size_t top_up(account& topped) noexcept;
 
     [[nodiscard]] static bool covers(const account& checked, std::size_t cost) noexcept {
         return cost <= checked.credit;
@@ -108,8 +90,6 @@ public:
     }
 
 private:
-    static constexpr std::size_t max_window = std::size_t{16} << 20U;
-
     /// A message that a receive asked for is let in whatever the budget, so this can reach zero.
     [[nodiscard]] std::size_t free() const noexcept {
         return limit_ - std::min(limit_, held_ + promised_);
@@ -120,6 +100,8 @@ private:
     }
 
     [[nodiscard]] std::size_t held_by(topic subject) const noexcept;
+    [[nodiscard]] std::size_t equal_part() const noexcept;
+    void set_window(account& changed, std::size_t window) noexcept;
     void book(topic subject, std::size_t cost);
     void unbook(topic subject, std::size_t cost) noexcept;
 

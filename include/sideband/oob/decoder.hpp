@@ -96,7 +96,7 @@ private:
             if (header.kind == frame_kind::message) [[likely]] {
                 read_size_ = (header.size + header.length) * messages_per_read;
                 if (!from_->transfers.empty()) [[unlikely]]
-                    expect_no_transfer(header.subject);
+                    begin_message(header.subject);
                 if (header.length <= body.size()) [[likely]] {
                     const bool may_queue = !may_leave(header.subject, treatment);
                     if (!box_->on_message(*from_, header.subject, body.first(header.length),
@@ -149,7 +149,7 @@ private:
     void advance_frame(std::size_t size);
     bool control(frame_header header, bytes_view available);
     void announce(topic subject, std::uint64_t size, std::uint64_t serial);
-    void expect_no_transfer(topic subject) const;
+    void begin_message(topic subject) const;
     transfer& expect_transfer(topic subject) const;
 
     mailbox* box_;

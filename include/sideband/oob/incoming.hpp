@@ -103,8 +103,9 @@ struct subscription : taker {
     detail::list<posting, posting> filling;
 };
 
-/// A message whose envelope is here, but not yet all of its bytes. It is matched like any other.
-/// The bytes go to its receive's memory, or else to its record, or nowhere if it has no record.
+/// A message whose envelope is here, but not yet all of its bytes. It is matched like any other,
+/// unless it is set aside. The bytes go to its receive's memory, or else to its record, or nowhere
+/// if it has no record.
 struct transfer : detail::hook<transfer> {
     sender* from = nullptr;
     arrival* record = nullptr;
@@ -113,6 +114,7 @@ struct transfer : detail::hook<transfer> {
     std::size_t size = 0;
     std::size_t filled = 0;
     std::uint64_t offer = 0;  ///< Its serial number, until it is accepted.
+    bool is_aside = false;    ///< Its record is in no queue yet.
 
     [[nodiscard]] bool is_offer() const noexcept { return offer != 0; }
     [[nodiscard]] bool fills_user_memory() const noexcept {
@@ -146,6 +148,9 @@ struct lookahead : detail::hook<lookahead> {
 
     /// The same, but it may poll for a moment first.
     virtual void linger() noexcept {}
+
+    /// Decodes `frames` for as long as receives are waiting for them.
+    virtual void offer() noexcept {}
 
     /// A receive has taken the message that is half read.
     virtual void read_on() noexcept {}

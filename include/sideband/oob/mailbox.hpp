@@ -45,7 +45,9 @@ public:
             wanted.key.from.contains(partner_->from->id) && !is_awaited()) {
             partner_->linger();
         }
-        if (!take_ahead(wanted)) leave_waiting(wanted);
+        if (take_ahead(wanted)) return;
+        leave_waiting(wanted);
+        if (would_suspend && !lookaheads_.empty() && !wanted.key.from.is_single()) canvass(wanted);
     }
 
     /// The oldest match, if all of it is here. If not, asks its sender for it.
@@ -159,6 +161,11 @@ public:
     /// `begun` is the sender's own; `serial` is 0 unless the message is only offered.
     void on_begin(sender& from, transfer& begun, topic subject, std::size_t size,
                   std::uint64_t serial);
+
+    /// Must precede each message of a sender that has transfers, so that it passes none that has
+    /// been set aside.
+    void on_next_message(sender& from);
+
     static void on_bytes(transfer& filled, bytes_view bytes) noexcept;
     void on_complete(transfer& done);
     void on_abort(transfer& withdrawn);
@@ -348,6 +355,7 @@ private:
     void take_from_queue(arrival& record, receive& wanted);
     void leave_waiting(receive& wanted);
     bool may_wait(receive& wanted);
+    void canvass(const receive& wanted) noexcept;
     void place(arrival& record);
     void alert(const arrival& record);
     void fail(receive& wanted, const error& cause) noexcept;
@@ -364,6 +372,7 @@ private:
     void start_over(receive& wanted);
     bool find_memory(transfer& part) noexcept;
     void take_in(transfer& part);
+    void bring_out(transfer& part);
 
     // lib/oob/mailbox_snapshot.cpp
     std::vector<arrival*> unreceived_after(std::uint64_t sequence);
@@ -372,6 +381,7 @@ private:
     // lib/oob/mailbox_flow.cpp: what senders are told.
     void grant_credit(sender& from);
     static void accept(transfer& offered);
+    [[nodiscard]] bool has_room_for(const transfer& offered) const noexcept;
     void consider(transfer& offered);
     void pause_if_crowded(sender& from, topic subject);
     void relieve(std::size_t freed);
