@@ -5,12 +5,20 @@ import os
 import shutil
 import signal
 import unittest
+from typing import IO, Any
 
 from checkpoint_case import PREEMPTED, PROGRAM, CheckpointCase
-from harness import SIDEBAND, SLEEPER, Reader, are_gone, state_of, wait_until
+from harness import SIDEBAND, SLEEPER, Reader, Word, are_gone, state_of, wait_until
 
 
 class Run(CheckpointCase):
+    def lease(self, path: Word) -> IO[Any]:
+        """Whoever opens the file waits until this is closed."""
+        self.addCleanup(signal.signal, signal.SIGIO, signal.signal(signal.SIGIO, signal.SIG_IGN))
+        leased = self.open(str(path), "a")
+        fcntl.fcntl(leased, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        return leased
+
     def test_requeued_script(self) -> None:
         words = ("--checkpoint-dir", "ck", "--resume", "--output-dir", "out", "-n", "3")
         for beginning in "fresh", "restarted":
@@ -45,10 +53,7 @@ class Run(CheckpointCase):
         job = self.begin("hooks", 2, "--output-dir", "out", "--checkpoint-timeout", "10s")
         self.checkpoint(job)
         (self.directory / "out/rank-1.stdout").unlink()
-        # Opening a file waits while another process has a lease on it.
-        self.addCleanup(signal.signal, signal.SIGIO, signal.signal(signal.SIGIO, signal.SIG_IGN))
-        with self.open("out/rank-1.stdout", "w") as leased:
-            fcntl.fcntl(leased, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        with self.lease("out/rank-1.stdout"):
             self.assert_fails(self.ask(job), 1, "output files were not synced within 10s")
         self.assertEqual(self.snapshots(), [1])
         self.checkpoint(job)
@@ -165,6 +170,21 @@ class Run(CheckpointCase):
         job.out.lines(2)
         job.terminate()
         self.assert_fails(job.finish(), PREEMPTED, "before it had resumed from .*snapshot-0*1")
+
+    def test_a_job_that_dies_in_its_restart_while_a_checkpoint_waits(self) -> None:
+        self.preempt(self.begin("hooks", 2))
+        with self.lease(next(self.directory.glob("ck/snapshot-*/job"))) as leased:
+            job = self.spawn(SIDEBAND, "restart", "ck")
+            wait_until(lambda: fcntl.fcntl(leased, fcntl.F_GETLEASE) != fcntl.F_WRLCK)
+            # The one that comes second is refused, which shows that the other is waiting.
+            asking = [self.spawn(SIDEBAND, "checkpoint", str(job.pid)) for _ in range(2)]
+            wait_until(lambda: any(each.poll() is not None for each in asking))
+            refused, waiting = sorted(asking, key=lambda each: each.poll() is None)
+            self.assert_fails(refused.finish(), 1, "in progress")
+            os.kill(self.ranks(job)[1], signal.SIGKILL)
+            self.assertEqual(waiting.finish().status, 1)
+        self.assert_fails(job.finish(), 137, "rank 1 .* signal 9")
+        self.stop(self.restart())
 
     def test_program_that_does_not_resume_is_pointed_out(self) -> None:
         self.preempt(self.begin("objects", 1))

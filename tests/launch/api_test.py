@@ -7,7 +7,7 @@ from harness import SCENARIO, SIDEBAND, SLEEPER, Case, Outcome, are_gone
 
 STREAMS = "stream_refusals pull_and_push publish flush buffer pacing"
 LAUNCHER = "events results refusals control handles " + STREAMS
-REQUESTS = "replies errors giving_up leases lost_server lost_client lost_relay"
+REQUESTS = "replies errors giving_up leases lost_server lost_client lost_relay late_reply"
 
 
 class Launcher(Case):

@@ -1,6 +1,12 @@
 test(
-  'launch ledger',
-  executable('ledger_test', 'ledger_test.cpp', include_directories: '../../lib', dependencies: test_dep),
+  'launch head',
+  executable(
+    'head_tests',
+    'ledger_test.cpp',
+    'router_test.cpp',
+    include_directories: '../../lib',
+    dependencies: test_dep,
+  ),
   suite: 'launch',
 )
 

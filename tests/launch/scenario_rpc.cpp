@@ -162,15 +162,34 @@ sb::task<> lose(world& all, std::optional<party>& victim, sb::errc told) {
 sb::task<> lost_client(world& all) { return lose(all, all.client, sb::errc::closed); }
 sb::task<> lost_relay(world& all) { return lose(all, all.relay, sb::errc::peer_lost); }
 
+/// The server answers a client that has gone. If the relay listed the pair again for that, it would
+/// keep them for as long as the server lives, and then send the client word of the server's end.
+sb::task<> late_reply(world& all) {
+    const auto to_client = std::make_shared<int>();
+    const auto departures = std::make_shared<int>();
+    all.relay->rpc.use_tunnel([to_client](sb::name to, sb::buffer&, bool /*is_awaited*/) {
+        *to_client += to == client_name ? 1 : 0;
+        return false;
+    });
+    all.relay->rpc.on_departure([departures](sb::name /*gone*/) { ++*departures; });
+
+    all.background.spawn(all.crash_when_held(all.client, 1));
+    expect_error(co_await all.ask(hang{}), sb::errc::closed);
+    while (*to_client == 0) co_await sb::sleep_for(1ms);
+    all.server.reset();
+    while (*departures != 2) co_await sb::sleep_for(1ms);
+    expect(*to_client == 1);
+}
+
 }  // namespace
 
 sb::task<> use_rpc(sb::io::loop& loop, std::string_view name) {
     const std::map<std::string_view, sb::task<> (*)(world&)> scenarios{
-        {"replies", replies},      {"errors", errors},           {"giving_up", giving_up},
-        {"leases", leases},        {"lost_server", lost_server}, {"lost_client", lost_client},
-        {"lost_relay", lost_relay}};
+        {"replies", replies},       {"errors", errors},           {"giving_up", giving_up},
+        {"leases", leases},         {"lost_server", lost_server}, {"lost_client", lost_client},
+        {"lost_relay", lost_relay}, {"late_reply", late_reply}};
     for (const bool is_relayed : {false, true}) {
-        if (name == "lost_relay" && !is_relayed) continue;
+        if ((name == "lost_relay" || name == "late_reply") && !is_relayed) continue;
         world all(loop, is_relayed);
         co_await scenarios.at(name)(all);
     }

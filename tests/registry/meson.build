@@ -1,5 +1,6 @@
 registry_tests = executable(
   'registry_tests',
+  'board_test.cpp',
   'gates_test.cpp',
   'store_model_test.cpp',
   'store_service_test.cpp',

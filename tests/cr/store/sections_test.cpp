@@ -10,7 +10,7 @@
 #include <sideband/core/combine.hpp>
 #include <sideband/cr/sections.hpp>
 
-#include "scratch.hpp"
+#include "support/scratch.hpp"
 
 namespace test {
 namespace {

@@ -5,7 +5,7 @@
 #include <sideband/cr/store.hpp>
 
 #include "cr/store/manifest_json.hpp"
-#include "scratch.hpp"
+#include "support/scratch.hpp"
 
 namespace test {
 namespace {
