@@ -1,6 +1,7 @@
 // The ranks of checkpoints.py. Rank 0 prints lines of "NAME SECONDS":
 //
 //     bench-checkpoints state BYTES COUNT    takes COUNT checkpoints, or in a restart checks one
+//     bench-checkpoints pauses BYTES COUNT   the same, but gives how long the ranks stood still
 //     bench-checkpoints idle                 passes points with no checkpoint wanted
 
 #include <algorithm>
@@ -46,7 +47,7 @@ sb::task<> watch_for_pauses(double& longest) {
     }
 }
 
-sb::task<> time_state(sb::node& self, std::size_t bytes, int count) {
+sb::task<> time_state(sb::node& self, std::size_t bytes, int count, bool times_pauses) {
     std::vector<std::uint64_t> words(bytes / sizeof(std::uint64_t));
     self.cr().protect("words", words);
     co_await self.barrier();
@@ -62,11 +63,14 @@ sb::task<> time_state(sb::node& self, std::size_t bytes, int count) {
     for (std::size_t i = 0; i < words.size(); ++i) words[i] = word_at(i, self.rank());
     for (int i = 0; i < count; ++i) {
         co_await self.barrier();
-        double pause = 0;
-        const auto ended = co_await sb::race(watch_for_pauses(pause), self.cr().checkpoint());
-        const std::chrono::duration<double> total = std::get<1>(ended)->total;
-        co_await report(self, "checkpoint", total.count());
-        co_await report(self, "pause", pause);
+        if (times_pauses) {
+            double pause = 0;
+            co_await sb::race(watch_for_pauses(pause), self.cr().checkpoint());
+            co_await report(self, "pause", pause);
+        } else {
+            const sb::cr::report taken = co_await self.cr().checkpoint();
+            co_await report(self, "checkpoint", std::chrono::duration<double>(taken.total).count());
+        }
     }
 }
 
@@ -80,7 +84,8 @@ sb::task<> time_idle_points(sb::node& self) {
 
 sb::task<> time_checkpoints(sb::node& self, const std::vector<std::string>& arguments) {
     if (arguments.at(0) == "idle") return time_idle_points(self);
-    return time_state(self, std::stoull(arguments.at(1)), std::stoi(arguments.at(2)));
+    return time_state(self, std::stoull(arguments.at(1)), std::stoi(arguments.at(2)),
+                      arguments.at(0) == "pauses");
 }
 
 }  // namespace

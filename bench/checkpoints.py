@@ -77,12 +77,12 @@ class Bench:
         return self.run("tools/sideband", *start, self.build / "bench/bench-checkpoints", *words)
 
 
-def measure(bench: Bench, rows: list[str], rounds: int, mebibytes: int) -> list[Figure]:
+def measure(bench: Bench, rows: list[str], rounds: int, mebibytes: int, ranks: int) -> list[Figure]:
     large, size = f"2 ranks x {mebibytes} MiB", mebibytes << 20
     write = Figure(f"C1  Durable checkpoint, {large}", "s", "direct write and fsync")
     read = Figure(f"C1  Restart from it, {large}", "s", "direct read")
     pause = Figure(f"C2  Standstill in a background checkpoint, {large}", "s", "one memory copy")
-    many = Figure("C3  Checkpoint of 64 ranks x 4 KiB", "ms", "64 files written and synced")
+    many = Figure(f"C3  Checkpoint of {ranks} ranks x 4 KiB", "ms", "a file for each, synced")
     idle = Figure("C4  An idle quiesce_point", "ns", "one read of the coarse clock")
     for _ in range(rounds):
         if "C1" in rows or "C2" in rows:
@@ -93,13 +93,13 @@ def measure(bench: Bench, rows: list[str], rounds: int, mebibytes: int) -> list[
                 read.add(bench.run("tools/sideband", "restart", at)["restart"], floor["read"])
         if "C2" in rows:
             with bench.scratch() as at:
-                times = bench.job(at, 2, "--checkpoint-background", "state", size, 1)
+                times = bench.job(at, 2, "--checkpoint-background", "pauses", size, 1)
                 pause.add(times["pause"], floor["copy"])
         if "C3" in rows or "C4" in rows:
-            floor = bench.floor(64, 4096)
+            floor = bench.floor(ranks, 4096)
         if "C3" in rows:
             with bench.scratch() as at:
-                many.add(bench.job(at, 64, "", "state", 4096, 5)["checkpoint"], floor["write"])
+                many.add(bench.job(at, ranks, "", "state", 4096, 5)["checkpoint"], floor["write"])
         if "C4" in rows:
             with bench.scratch() as at:
                 idle.add(bench.job(at, 1, "", "idle")["point"], floor["clock"])
@@ -115,13 +115,14 @@ def main() -> None:
     add("--rows", nargs="+", choices=rows, default=rows, help="default: all")
     add("--rounds", type=int, default=9, help="default: 9")
     add("--mebibytes", type=int, default=1024, help="of each rank in C1 and C2 (default: 1024)")
+    add("--ranks", type=int, default=64, help="in C3 (default: 64)")
     add("--json", type=Path, help="where to write (default: BUILD/checkpoints.json)")
     arguments = parser.parse_args()
-    if arguments.rounds < 1 or arguments.mebibytes < 1:
-        parser.error("--rounds and --mebibytes must be at least 1")
+    if min(arguments.rounds, arguments.mebibytes, arguments.ranks) < 1:
+        parser.error("--rounds, --mebibytes and --ranks must be at least 1")
 
     bench = Bench(arguments.build.resolve(), arguments.directory or arguments.build)
-    figures = measure(bench, arguments.rows, arguments.rounds, arguments.mebibytes)
+    figures = measure(bench, arguments.rows, arguments.rounds, arguments.mebibytes, arguments.ranks)
     print("\n".join(figure.as_text() for figure in figures))
     document = {"machine": report.machine(), "rows": [asdict(figure) for figure in figures]}
     path = arguments.json or arguments.build / "checkpoints.json"

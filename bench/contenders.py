@@ -2,6 +2,7 @@
 
 import configparser
 import enum
+import select
 import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -34,7 +35,7 @@ class Contender:
             and row.workload.transport == self.transport
             and self.can_run(row.workload)
             and (row.every_interface or not self.is_other_interface)
-            and (self.role is Role.OURS or not row.ours_only)
+            and (self.role is not Role.PEER or not row.ours_only)
         )
 
 
@@ -48,6 +49,10 @@ def is_pair(workload: Workload) -> bool:
 
 def is_bare_stream(workload: Workload) -> bool:
     return has_no_tags(workload) and is_pair(workload) and workload.size > 0
+
+
+def is_crowded_ring(workload: Workload) -> bool:
+    return not is_pair(workload) and 0 < workload.size <= select.PIPE_BUF
 
 
 # The programs that pin themselves do it all alike, so no launcher may bind them first.
@@ -116,6 +121,8 @@ INTERFACES: list[tuple[str, ...]] = [
     ("gather", "scatter"),
 ]
 
+CROWD_FLOOR = f"<crowd-floor> {TRIAL}"
+
 CONTENDERS = [
     *(
         Contender(
@@ -146,11 +153,13 @@ CONTENDERS = [
     # It never yields, so where ranks share a core each message waits for a time slice.
     Contender("mpich", Role.PEER, MESSAGING, f"env {MPICH}", is_pair, "shm"),
     Contender("floor", Role.FLOOR, MESSAGING, f"<floor> {TRIAL} memory -", is_bare_stream, "shm"),
+    Contender("floor", Role.FLOOR, ("token_ring",), CROWD_FLOOR, is_crowded_ring, "shm"),
     Contender("zeromq", Role.PEER, MESSAGING, f"<zeromq> {TRIAL} curve -", transport="encrypted"),
     # Collectives are not held to TCP: each contender may use shared memory.
     Contender("sideband", Role.OURS, COLLECTIVES, SIDEBAND_TRIAL),
     Contender("openmpi", Role.PEER, COLLECTIVES, OPENMPI_SHM),
     Contender("mpich", Role.PEER, COLLECTIVES, f"env {MPICH}"),
+    Contender("floor", Role.FLOOR, ("barrier",), CROWD_FLOOR),
     Contender(
         "sideband", Role.OURS, ("wire_up", *REGISTRY, *IDLE), f"{SIDEBAND} <services> {SERVICE}"
     ),

@@ -3,6 +3,7 @@ programs = {
   'sideband': sideband_command,
   'messaging': executable('bench-sideband', 'sideband.cpp', dependencies: [sideband_dep, fmt_dep]),
   'floor': executable('bench-floor', 'floor.cpp', dependencies: fmt_dep),
+  'crowd-floor': executable('bench-crowd-floor', 'crowd_floor.cpp', dependencies: fmt_dep),
 }
 versions = {
   'sideband': '@0@ (@1@)'.format(meson.project_version(), get_option('default_library')),

@@ -86,10 +86,8 @@ task<bool> board::await_rest(std::uint64_t number) {
         std::uint64_t seen = word.load(std::memory_order_acquire);
         auto state = std::bit_cast<tally>(seen);
         if (state.count == size_ || state.count == referred) co_return state.count == size_;
-        if (std::exchange(last_seen, seen) != seen) {
-            quiet_since = loop_->now();
-            quiet_polls = 0;
-        }
+        if (std::exchange(last_seen, seen) != seen) quiet_polls = 0;
+        if (quiet_polls == 1) quiet_since = loop_->now();
         // On a crowded host one poll can take that long, and says little.
         if (quiet_polls > 2 && (loop_->now() - quiet_since) / spins > *loop_->settings().spin) {
             state.count = referred;
@@ -97,7 +95,12 @@ task<bool> board::await_rest(std::uint64_t number) {
                                          std::memory_order_acq_rel);
             continue;
         }
-        if (loop_->is_crowded()) loop_->backend().host().yield_processor();
+        if (loop_->is_crowded()) {
+            loop_->backend().host().yield_processor();
+            // After a switch all memory is cold, and a turn of the loop touches much of it.
+            if (quiet_polls == 0 && !loop_->has_work() && !loop_->charge(steps_per_switch))
+                continue;
+        }
         co_await yield();
     }
 }

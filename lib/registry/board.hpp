@@ -46,6 +46,9 @@ private:
     /// A rank polls for the `spin` setting, and as long again for each so many ranks.
     static constexpr int ranks_per_spin = 64;
 
+    /// So that the loop still gets a turn at every eighth.
+    static constexpr int steps_per_switch = scheduler::steps_per_check / 8;
+
     struct tally {
         std::uint32_t number = 0;
         std::uint16_t purpose = 0;  ///< The kind and the root, which all must agree on.

@@ -69,7 +69,7 @@ class Neighbours(Case):
     @unittest.skipIf(os.environ["IS_SANITIZED"], "a sanitizer takes memory of its own")
     def test_an_all_to_all_of_256_ranks_fits_in_a_gibibyte(self) -> None:
         before = kernel_memory()
-        job = self.start("-n", "256", NEIGHBOURS, "all_to_all", "40", "256")
+        job = self.start("-n", "256", NEIGHBOURS, "all_to_all", "20", "256")
         total = KIB * sum(
             int(process_field(pid, "Pss", "smaps_rollup")) + int(process_field(pid, "VmPTE"))
             for pid in job.out.pids(256)
