@@ -31,8 +31,10 @@ void budget::close(account& closed) noexcept {
 
 void budget::widen(account& busy) noexcept {
     std::size_t wider = std::min({2 * busy.window, limit_ / 16, max_window});
-    if (windows_ - busy.window + wider > limit_ / 3) wider = std::min(wider, equal_part());
-    if (wider > busy.window) set_window(busy, wider);
+    const std::size_t others = windows_ - busy.window;
+    if (others + wider > limit_ / 3) wider = std::min(wider, equal_part());
+    // Those who have too much give it up only as they send, and some may never send again.
+    if (wider > busy.window && others + wider <= limit_ / 8 * 3) set_window(busy, wider);
 }
 
 std::size_t budget::top_up(account& topped) noexcept {

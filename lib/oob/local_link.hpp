@@ -46,6 +46,8 @@ public:
         return serve(now, has_input);
     }
 
+    [[nodiscard]] bool holds_frames() const noexcept { return !frames.empty(); }
+
     /// Queues what it holds, if that has waited long enough. `is_receiving` says whether the
     /// application has taken a message since the last poll. It waits `patience` times as long as a
     /// link among few would. Says whether it did.

@@ -38,15 +38,22 @@ void mailbox::on_begin(sender& from, transfer& begun, topic subject, std::size_t
     begun.size = size;
     begun.filled = 0;
     begun.offer = serial;
-    if (begun.is_offer() && !from.paused.contains(subject)) budget_.widen(from.account);
+    if (begun.is_offer() && !from.paused.contains(subject)) {
+        budget_.widen(from.account);
+        // Low credit is renewed in any case. More than that may still be too little for it.
+        const budget::account& left = from.account;
+        if (!budget::is_low(left) && left.credit < cost_of(size) && cost_of(size) <= left.window)
+            grant_credit(from);
+    }
     if (desk_of(channel_of(subject)).is_shut) {
         if (begun.is_offer()) accept(begun);
         return;
     }
     begun.record = &make_record(from.id, subject);
     begun.record->incomplete = &begun;
+    const bool is_coming = !begun.is_offer() || has_room_for(begun);
     begun.is_aside =
-        size <= small_message && (!begun.is_offer() || has_room_for(begun)) && find_memory(begun);
+        size <= small_message && is_coming && from.transfers.size() <= 1 && find_memory(begun);
     if (begun.is_aside) return take_in(begun);
     place(*begun.record);
     if (begun.taken_by != nullptr) return;
@@ -58,8 +65,9 @@ void mailbox::on_begin(sender& from, transfer& begun, topic subject, std::size_t
     take_in(begun);
 }
 
+/// Only a sender's sole transfer is set aside, so there is no need to search.
 void mailbox::on_next_message(sender& from) {
-    for (auto& [subject, part] : from.transfers) bring_out(part);
+    if (from.transfers.size() == 1) bring_out(from.transfers.begin()->second);
 }
 
 /// Matches it as if it had just begun, if it has been set aside.

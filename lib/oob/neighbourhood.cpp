@@ -20,7 +20,7 @@ constexpr std::size_t few_streams = 2;
 
 /// Each link moves some of what it holds to the queue at intervals. Together they must move less
 /// than the application takes, or the queue outgrows the cache.
-constexpr std::size_t links_per_patience = 16;
+constexpr int links_per_patience = 16;
 
 constexpr duration shrink_interval = std::chrono::milliseconds(250);
 
@@ -90,10 +90,14 @@ bool neighbourhood::poll(time_point now) noexcept {
     if (now - earliest > time_to_go_cold)
         hot_.for_each([](const local_link& each) { each.prefetch(); });
     bool moved = false;
-    hot_.for_each([&](local_link& each) { moved = each.poll(earliest) || moved; });
+    int holders = 0;
+    hot_.for_each([&](local_link& each) {
+        moved = each.poll(earliest) || moved;
+        holders += each.holds_frames() ? 1 : 0;
+    });
     const bool is_receiving = std::exchange(deliveries_, box_->deliveries()) != box_->deliveries();
     if (box_->has_lookahead()) {
-        const int patience = 1 + static_cast<int>(links_.size() / links_per_patience);
+        const int patience = 1 + (holders / links_per_patience);
         hot_.for_each(
             [&](local_link& each) { moved = each.review(now, is_receiving, patience) || moved; });
     }

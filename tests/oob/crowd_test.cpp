@@ -41,6 +41,8 @@ public:
         frame(oob::frame_kind::offer, label, values.size(), values);
     }
 
+    [[nodiscard]] const oob::budget::account& account() const { return in_.account; }
+
     void chunk(sb::tag label, std::string_view text) {
         frame(oob::frame_kind::chunk, label, text.size(), sb::to_bytes(text));
     }
@@ -133,6 +135,36 @@ TEST_CASE("busy senders come to share the budget evenly, whoever was first") {
         promised += each.credit;
     }
     CHECK(promised <= limit / 2);
+}
+
+TEST_CASE("senders that were busy in turn, and are now idle, leave room for a large message") {
+    oob::budget shared(256 * mib);
+    std::vector<oob::budget::account> senders(10'000);
+    for (oob::budget::account& each : senders) {
+        shared.open(each);
+        for (int offers = 0; offers < 8; ++offers) {
+            shared.widen(each);
+            shared.top_up(each);
+        }
+    }
+    CHECK(shared.admits(make_topic(oob::channel::user, one), oob::cost_of(64 * mib)));
+}
+
+TEST_CASE("a sender in a crowd whose credit is too little for its next message gets more") {
+    hub at;
+    std::deque<feed> crowd;
+    for (int rank = 3; rank < 40; ++rank) crowd.emplace_back(at.loop, at.box, rank);
+    feed& last = crowd.back();
+    // Until its window is as wide as it gets.
+    for (int offers = 0; offers < 8; ++offers) {
+        last.offer(one, 1);
+        last.chunk(one, "x");
+    }
+    const std::string text(last.account().window / 2, 'x');
+    last.message(one, text);
+    REQUIRE(last.account().credit < oob::cost_of(text.size()));
+    last.offer(one, text.size());
+    CHECK(last.account().credit >= oob::cost_of(text.size()));
 }
 
 }  // namespace

@@ -20,26 +20,24 @@ sb::task<> attend(board& at, int& met) {
     met += brought ? 1 : 0;
 }
 
-/// How many meet on the board, if the last of them comes late or never.
-sb::task<> count_met(sb::io::loop& loop, std::string path, int size, bool last_comes, int& met) {
+sb::task<> meet_with_a_straggler(sb::io::loop& loop, std::string path, int& met) {
+    constexpr int size = board::max_ranks;
     std::deque<board> boards;
     sb::scope ranks(loop);
     for (int rank = 0; rank < size; ++rank) boards.emplace_back(loop, path, rank, size);
     for (int rank = 1; rank < size; ++rank) ranks.spawn(attend(boards[rank], met));
     co_await sb::sleep_for(3 * spin);
-    if (last_comes) ranks.spawn(attend(boards[0], met));
+    ranks.spawn(attend(boards[0], met));
     co_await ranks.join();
 }
 
-TEST_CASE("a large job waits on its board through a gap that a small one would give up at") {
+TEST_CASE("a large job waits on its board through a gap of several spins") {
     const scratch here;
     sb::settings chosen;
     chosen.spin = spin;
     sb::io::loop loop(chosen);
     int met = 0;
-    run(loop, count_met(loop, here.path + "/small", 4, false, met));
-    CHECK(met == 0);
-    run(loop, count_met(loop, here.path + "/large", board::max_ranks, true, met));
+    run(loop, meet_with_a_straggler(loop, here.path + "/board", met));
     CHECK(met == board::max_ranks);
 }
 

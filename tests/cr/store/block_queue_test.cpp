@@ -19,9 +19,9 @@ constexpr std::size_t less_than_a_block = 100'000;
 int write_with_no_threads(int file) noexcept try {
     constexpr uid_t nobody = 65534;
     const rlimit none{};
-    // The limit does not bind root.
-    if ((::getuid() == 0 && ::setuid(nobody) != 0) || ::setrlimit(RLIMIT_NPROC, &none) != 0)
-        return 2;
+    // The limit binds all but the system's root, for whom this succeeds.
+    [[maybe_unused]] const int refusal = ::setuid(nobody);
+    if (::setrlimit(RLIMIT_NPROC, &none) != 0) return 2;
     block_queue blocks(file, sb::io::interest::write, less_than_a_block, true, "cannot write");
     std::ranges::fill(blocks.settle(0), std::byte{'x'});
     blocks.start(0);
