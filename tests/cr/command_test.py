@@ -174,7 +174,7 @@ class Run(CheckpointCase):
     def test_a_job_that_dies_in_its_restart_while_a_checkpoint_waits(self) -> None:
         self.preempt(self.begin("hooks", 2))
         with self.lease(next(self.directory.glob("ck/snapshot-*/job"))) as leased:
-            job = self.spawn(SIDEBAND, "restart", "ck")
+            job = self.spawn(PROGRAM, "launcher")
             wait_until(lambda: fcntl.fcntl(leased, fcntl.F_GETLEASE) != fcntl.F_WRLCK)
             # The one that comes second is refused, which shows that the other is waiting.
             asking = [self.spawn(SIDEBAND, "checkpoint", str(job.pid)) for _ in range(2)]
@@ -183,7 +183,7 @@ class Run(CheckpointCase):
             self.assert_fails(refused.finish(), 1, "in progress")
             os.kill(self.ranks(job)[1], signal.SIGKILL)
             self.assertEqual(waiting.finish().status, 1)
-        self.assert_fails(job.finish(), 137, "rank 1 .* signal 9")
+        self.assert_lines(job.finish(), "137")
         self.stop(self.restart())
 
     def test_program_that_does_not_resume_is_pointed_out(self) -> None:

@@ -6,6 +6,7 @@ test(
 
 cr_scenario = executable(
   'scenario',
+  'scenario_launcher.cpp',
   'scenario_parking.cpp',
   'scenario_state.cpp',
   'scenario_streams.cpp',

@@ -160,6 +160,8 @@ catalogue state_scenarios() {
 }  // namespace scenario
 
 int main(int /*count*/, char** arguments) {
+    if (arguments[1] == std::string_view("launcher"))
+        return scenario::restart_as_launcher(arguments[0]);
     scenario::catalogue all = scenario::traffic_scenarios();
     all.merge(scenario::state_scenarios());
     all.merge(scenario::parking_scenarios());

@@ -19,6 +19,9 @@ catalogue state_scenarios();
 catalogue parking_scenarios();
 catalogue stream_scenarios();
 
+/// Restarts the scenario "hooks" of the program at `path`, prints its status, and outlives it.
+int restart_as_launcher(const char* path);
+
 inline bool has_file(const std::string& name) { return std::filesystem::exists(name); }
 
 template <class... Args>
