@@ -218,6 +218,8 @@ bool linux_network::is_answering(int socket) noexcept {
            about.tcpi_probes <= 1;
 }
 
+int linux_network::descriptor_limit() noexcept { return ::getdtablesize(); }
+
 status linux_network::open_placeholder() noexcept {
     return system_call([] { return ::eventfd(0, EFD_CLOEXEC); });
 }

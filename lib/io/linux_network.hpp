@@ -15,6 +15,7 @@ public:
     void stop_listening(int listener) noexcept override;
     std::size_t unacknowledged(int socket) noexcept override;
     bool is_answering(int socket) noexcept override;
+    int descriptor_limit() noexcept override;
     status open_placeholder() noexcept override;
     address local_address(int socket) override;
     std::vector<interface> interfaces() override;

@@ -15,6 +15,12 @@ error no_address(name peer) {
     return {errc::addressee_unknown, fmt::format("no address is known for {}", peer), peer};
 }
 
+/// By default the application keeps half of the descriptors.
+int most_connections(io::loop& loop, const settings& chosen) {
+    if (*chosen.max_connections != 0) return *chosen.max_connections;
+    return loop.backend().network().descriptor_limit() / 2;
+}
+
 }  // namespace
 
 error peer_lost(name peer, std::string_view how) {
@@ -26,7 +32,7 @@ switchboard::switchboard(io::loop& loop, name self, const secret& key,
                          const settings& chosen)
     : station(self, job_size, *chosen.receive_budget),
       self_{.loop = &loop, .settings = chosen, .key = key, .contact = {self, {}}},
-      limit_(loop, *chosen.max_connections) {
+      limit_(loop, most_connections(loop, chosen)) {
     if (auto problem = roster().check_name(self))
         throw error(errc::invalid_argument, problem->what());
     listen(addresses);

@@ -74,7 +74,7 @@ TEST_CASE("a bad value is refused by name, and changes nothing") {
         }
     };
     refuses("receive_budget", {"", "lots", "-1", "1KiB", "5 parsecs", "1e9", "99999999999GiB"});
-    refuses("max_connections", {"0", "1.5", "99999999999"});
+    refuses("max_connections", {"-1", "1.5", "99999999999"});
     refuses("handshake_timeout", {"0", "-1s", "1..s"});
     refuses("port_range", {"70000", "9-1", "0-5", "1-"});
     refuses("transport", {"pigeon"});

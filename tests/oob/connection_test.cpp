@@ -5,6 +5,7 @@
 #include <sideband/io/socket.hpp>
 
 #include "support/cluster.hpp"
+#include "support/lowered_limit.hpp"
 
 namespace test {
 namespace {
@@ -206,6 +207,22 @@ TEST_CASE("past the connection limit the least recently used closes, and reopens
 
         co_await round_trip(net[2], hub);
         co_await until([&] { return net[1].connections() == 0 && hub.connections() == 2; });
+    });
+}
+
+TEST_CASE("the connection limit is half the limit on open files, unless it is set") {
+    run_on_this_host([](cluster& net) -> sb::task<> {
+        constexpr std::size_t files = 64;
+        {
+            const lowered_limit few(RLIMIT_NOFILE, files);
+            net.add();
+        }
+        for (std::size_t count = 0; count <= files / 2; ++count) {
+            CHECK(net[0].connections() == count);
+            co_await round_trip(net[0], net.add());
+        }
+        co_await until([&] { return net[1].connections() == 0; });
+        co_await until([&] { return net[0].connections() == files / 2; });
     });
 }
 

@@ -11,6 +11,7 @@
 #include <sideband/core/combine.hpp>
 
 #include "support/cluster.hpp"
+#include "support/lowered_limit.hpp"
 
 namespace test {
 namespace {
@@ -47,22 +48,6 @@ sb::task<> pass_series(sb::endpoint& from, sb::endpoint& to, std::size_t count, 
     co_await sb::when_all(send_series(from, to.id(), one, count, size),
                           receive_series(to, from.id(), one, count, size));
 }
-
-/// Lowers one of the process's limits while it lives.
-class lowered_limit {
-public:
-    lowered_limit(int resource, rlim_t value) : resource_(resource) {
-        ::getrlimit(resource, &before_);
-        const rlimit lowered{value, before_.rlim_max};
-        REQUIRE(::setrlimit(resource, &lowered) == 0);
-    }
-    lowered_limit(lowered_limit&&) = delete;
-    ~lowered_limit() { ::setrlimit(resource_, &before_); }
-
-private:
-    int resource_;
-    rlimit before_{};
-};
 
 }  // namespace
 

@@ -85,9 +85,9 @@ public:
     setting<std::size_t> registry_limit{all_, "registry_limit", std::size_t{4} << 30U,
                                         "Memory for the registry's entries, at the head"};
     setting<int> max_connections{
-        all_, "max_connections", 512,
-        "Connections kept open; past it the least recently used closes, and reopens when needed",
-        1};
+        all_, "max_connections", 0,
+        "Connections kept open, or if 0, half the limit on open files; past it the least recently "
+        "used closes, and reopens when needed"};
     setting<duration> handshake_timeout{
         all_, "handshake_timeout", std::chrono::seconds(10),
         "How long a connection may take to authenticate, unless it is to or from a live rank",

@@ -33,6 +33,9 @@ struct interface {
 /// The most spans that one read or write takes.
 inline constexpr std::size_t max_spans = 64;
 
+/// What Linux gives a process unless told otherwise.
+inline constexpr int usual_descriptor_limit = 1024;
+
 /// The backend's stream sockets. No call blocks, and every descriptor closes on exec.
 class network {
 public:
@@ -58,6 +61,9 @@ public:
     /// Whether the peer's kernel is known to be answering, as it does for a process that stands
     /// still. It tells only while something is being sent.
     virtual bool is_answering(int /*socket*/) noexcept { return false; }
+
+    /// How many descriptors the process may have open.
+    virtual int descriptor_limit() noexcept { return usual_descriptor_limit; }
 
     /// A descriptor that only takes up a place, where places can run out.
     virtual status open_placeholder() noexcept { return {.error = ENOTSUP}; }
