@@ -23,6 +23,7 @@ public:
             rules_ = choose_policy();
             source = co_await head_.enable_checkpoints(job, rules_);
             check_source(source.value_or(0));
+            stage_->run.may_overdraw = source || rules_.every;
             helpers_.spawn(take_checkpoints(job));
         }
         auto recording = head_.iof().record(job.all(), sb::iof::out_and_err(), output_directory,
@@ -119,6 +120,7 @@ private:
             const sb::duration limit = is_impatient ? some_time() : sb::duration::max();
             may_be_preempted_ = may_be_preempted_ || then == afterwards::terminate;
             const sb::cr::timing_options timed{.has_barriers = dice().one_in(4)};
+            stage_->run.may_overdraw = true;
             const auto taken =
                 co_await sb::as_result(sb::with_timeout(head_.checkpoint(job, then, timed), limit));
             if (taken.code() == sb::errc::cancelled) co_return;

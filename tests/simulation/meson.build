@@ -2,7 +2,7 @@ simulate = executable(
   'simulate',
   'launcher.cpp',
   'main.cpp',
-  'rank.cpp',
+  'messenger.cpp', 'rank.cpp',
   'script.cpp',
   'stage.cpp',
   'trial.cpp',

@@ -1,3 +1,4 @@
+#include "messenger.hpp"
 #include "stage.hpp"
 
 namespace simulation {
@@ -16,14 +17,11 @@ public:
           self_(&self),
           output_(&output),
           shared_(self.registry().job_segment()),
-          sent_(self.size()),
-          received_(self.size()),
+          messages_(on, self),
           observed_(self.size()) {}
 
     sb::task<> act() {
         self_->cr().protect("next", next_);
-        self_->cr().protect("sent", sent_);
-        self_->cr().protect("received", received_);
         co_await print(std::string(greeting));
         const sb::cr::start how = co_await self_->cr().resume_point();
         ++stage_->run.ranks_resumed;
@@ -45,8 +43,7 @@ public:
             }
             ++stage_->run.steps_taken;
         }
-        stage_->require(!self_->try_recv(sb::any_peer, sb::any_tag), "exactly once",
-                        "rank {} has a message left over", rank());
+        co_await messages_.finish();
     }
 
 private:
@@ -55,8 +52,9 @@ private:
     sb::task<> take(const step& next) {
         using kind = step::kind;
         switch (next.what) {
-        case kind::send: return send(next);
-        case kind::receive: return receive(next);
+        case kind::send: return messages_.send(next);
+        case kind::receive: return messages_.receive(next);
+        case kind::farewell: return messages_.hear_departure();
         case kind::nap: return nap(next);
         case kind::print: return print(line_for(rank(), next_, next));
         case kind::count: return count(next);
@@ -70,76 +68,12 @@ private:
     /// each sender may have had one message asked for.
     void check_memory() {
         const script& plan = stage_->script;
-        const std::size_t limit = (receive_budget * (plan.takes_checkpoints ? 3 : 1)) +
+        const std::size_t limit = (receive_budget * (stage_->run.may_overdraw ? 3 : 1)) +
                                   (self_->size() * (plan.largest_message + cost_of_a_message));
         const std::size_t held = self_->unreceived_bytes();
         stage_->require(held <= limit, "bounded memory", "rank {} holds {} bytes, and may hold {}",
                         rank(), held, limit);
         if (held > receive_budget / 2) stage_->note(event::full_budget);
-    }
-
-    /// Gives up on `attempt()` and begins again, ever more patiently.
-    template <class Attempt>
-    auto impatiently(Attempt attempt, event noted)
-        -> sb::task<sb::detail::value_of<decltype(attempt())>> {
-        for (sb::duration limit = 1us + stage_->dice.microseconds(9);; limit *= 4) {
-            auto outcome = co_await sb::as_result(sb::with_timeout(attempt(), limit));
-            if (outcome.code() == sb::errc::timed_out) {
-                stage_->note(noted);
-            } else if constexpr (std::is_same_v<decltype(outcome), sb::result<>>) {
-                co_return outcome.throw_if_failed();
-            } else {
-                co_return std::move(*outcome);
-            }
-        }
-    }
-
-    sb::task<> send(const step& next) {
-        const sb::name to = self_->peer(next.peer);
-        const sb::tag label{next.tag};
-        std::string text(text_for(next.size, rank(), next.peer, sent_.at(next.peer)));
-        const std::string_view lent = text;
-        const auto once = [&] { return self_->send(to, label, lent); };
-        switch (next.manner % 5) {
-        case 0: co_await once(); break;
-        case 1: co_await impatiently(once, event::withdrawn_send); break;
-        case 2: co_await self_->post_send(to, label, lent); break;
-        default: co_await self_->enqueue(to, label, lent);
-        }
-        // Whoever still reads it now sends something else.
-        std::ranges::fill(text, '!');
-        ++sent_.at(next.peer);
-    }
-
-    sb::task<> receive(const step& next) {
-        const sb::name from = self_->peer(next.peer);
-        sb::tag_filter label = sb::tag{next.tag};
-        if (next.peer != sb::any_rank && next.manner % 3 == 0) label = sb::any_tag;
-        const std::size_t manner = next.manner % 7;
-        if (manner < 2) {
-            sb::buffer room(next.size);
-            sb::envelope got;
-            if (manner == 0) got = co_await self_->recv_into(from, label, room.bytes());
-            if (manner == 1) got = co_await self_->post_recv(from, label, room.bytes());
-            co_return check_message(next, got.source, got.tag, room.text().substr(0, got.size));
-        }
-        std::optional<sb::message> got;
-        const auto once = [&] { return self_->recv(from, label); };
-        if (manner == 2) co_await self_->peek(from, label);
-        if (manner < 4) got = co_await once();
-        if (manner == 4) got = co_await impatiently(once, event::cancelled_receive);
-        if (manner > 4) got = co_await self_->cr().quiesce_point(once());
-        check_message(next, got->source(), got->tag(), got->text());
-    }
-
-    void check_message(const step& next, sb::name source, sb::tag label, std::string_view text) {
-        const std::int64_t serial = received_.at(source.rank)++;
-        stage_->require(
-            label == sb::tag{next.tag} && text == text_for(next.size, source.rank, rank(), serial),
-            "exactly once, in order",
-            "at step {}, rank {} got {} bytes that are not message {} of rank {}, which has {}",
-            next_, rank(), text.size(), serial, source.rank, next.size);
-        stage_->note(event::message);
     }
 
     static sb::task<> nap(const step& next) {
@@ -174,7 +108,8 @@ private:
         const auto once = [&] { return watch_->next(); };
         while (observed_.at(next.peer) < next.amount) {
             sb::task<reg::event> reading =
-                next.manner % 2 == 0 ? once() : impatiently(once, event::cancelled_receive);
+                next.manner % 2 == 0 ? once()
+                                     : impatiently(*stage_, once, event::cancelled_receive);
             const reg::event change = co_await reading;
             const auto value = change.entry.value.as<std::int64_t>();
             const std::int64_t last =
@@ -233,6 +168,7 @@ private:
 
     /// It may fail for many a good reason, such as another that is in progress.
     sb::task<> checkpoint() {
+        stage_->run.may_overdraw = true;
         const auto taken = co_await sb::as_result(self_->cr().checkpoint());
         if (!taken) co_return;
         stage_->promised = std::max(stage_->promised, taken->snapshot);
@@ -244,9 +180,8 @@ private:
     sb::io::file* output_;
     reg::segment shared_;
     std::size_t next_ = 0;
-    std::vector<std::int64_t> sent_;  ///< By peer, as are the next two.
-    std::vector<std::int64_t> received_;
-    std::vector<std::int64_t> observed_;
+    messenger messages_;
+    std::vector<std::int64_t> observed_;  ///< By peer.
     std::optional<reg::watch> watch_;
 };
 

@@ -34,6 +34,12 @@ public:
         for (int line = 0; line < 48; ++line) add(speaker, {.what = print, .size = 32 << 10});
     }
 
+    /// One rank outlasts the others.
+    void farewells() {
+        const int last = some_rank();
+        for (int left = script_->size() - 1; left != 0; --left) add(last, {.what = farewell});
+    }
+
     void add_to_all(const step& next) {
         for (int rank = 0; rank < script_->size(); ++rank) add(rank, next);
     }
@@ -44,6 +50,13 @@ private:
     int some_rank() { return static_cast<int>(dice_->below(counts_.size())); }
     int rank_beside(int rank) {
         return (rank + 1 + static_cast<int>(dice_->below(counts_.size() - 1))) % script_->size();
+    }
+
+    /// One of the first `count`, or one that has a standing receive.
+    std::size_t some_tag(std::size_t count) {
+        if (script_->has_standing_receives && dice_->one_in(2))
+            return dice_->among({inbox_tag, posted_tag});
+        return dice_->below(count);
     }
 
     void add(int rank, step next) {
@@ -71,7 +84,7 @@ private:
             const int from = some_rank();
             const int to = rank_beside(from);
             const std::size_t size = dice_->magnitude(size_bits_);
-            transfer(from, to, size, dice_->below(3));
+            transfer(from, to, size, some_tag(3));
         }
     }
 
@@ -83,7 +96,7 @@ private:
         add(to, {.what = nap, .amount = 5000 * dice_->among({1, 1, 8})});
         for (std::size_t left = 4 + dice_->below(36); left != 0; --left) {
             const std::size_t extra = dice_->below(size / 4);
-            transfer(from, to, size + extra, dice_->below(2));
+            transfer(from, to, size + extra, some_tag(2));
         }
     }
 
@@ -162,7 +175,7 @@ std::string random_letters() {
 std::string to_string(const step& shown) {
     static constexpr std::array names{
         "send",   "receive", "nap",       "print",     "count", "observe",    "fence",
-        "recall", "barrier", "broadcast", "allgather", "gate",  "checkpoint",
+        "recall", "barrier", "broadcast", "allgather", "gate",  "checkpoint", "farewell",
     };
     return fmt::format("{}{}, peer {}, tag {}, size {}, amount {}, manner {}",
                        shown.has_point ? "point, " : "",
@@ -174,11 +187,13 @@ script::script(test::dice& dice)
     : steps(dice.among<std::size_t>({2, 2, 3, 3, 3, 4, 5})),
       takes_checkpoints(!dice.one_in(5)),
       keeps_going(dice.one_in(2)),
-      is_verbose(dice.one_in(64)) {
+      is_verbose(dice.one_in(64)),
+      has_standing_receives(dice.one_in(2)) {
     author writer(*this, dice);
     for (std::size_t left = 3 + dice.below(12); left != 0; --left) writer.add_round();
     if (is_verbose) writer.speech();
     if (dice.one_in(2)) writer.add_to_all({.what = step::kind::barrier});
+    if (dice.one_in(4)) writer.farewells();
 }
 
 std::size_t script::total_steps() const noexcept {

@@ -28,6 +28,7 @@ struct step {
         allgather,
         gate,
         checkpoint,
+        farewell,  ///< Hears of one more departure.
     };
 
     kind what = kind::nap;
@@ -41,6 +42,10 @@ struct step {
 };
 
 std::string to_string(const step& shown);
+
+/// Tags whose receives are posted in set-up, for each peer, and so stand through every point.
+inline constexpr std::uint32_t inbox_tag = 3;
+inline constexpr std::uint32_t posted_tag = 4;
 
 /// What a job does. The ranks' steps come from one order of them all, in which each receive follows
 /// its send directly, so the job can always finish however little is buffered.
@@ -62,6 +67,9 @@ struct script {
 
     /// If so, one rank prints far more than may be buffered.
     bool is_verbose;
+
+    /// If so, it uses `inbox_tag` and `posted_tag`.
+    bool has_standing_receives;
 };
 
 /// What a rank prints in its set-up.

@@ -35,6 +35,7 @@ struct run_record {
     int hosts = 0;             ///< Counting the launcher's.
     bool has_started = false;
     bool has_broken_link = false;
+    bool may_overdraw = false;  ///< A checkpoint may have been wanted, or one was restored.
     bool has_succeeded = false;
     int ranks_resumed = 0;
     std::size_t steps_taken = 0;
@@ -74,6 +75,22 @@ public:
 private:
     tally* counts_;
 };
+
+/// Gives up on `attempt()` and begins again, ever more patiently.
+template <class Attempt>
+auto impatiently(stage& on, Attempt attempt, event noted)
+    -> sb::task<sb::detail::value_of<decltype(attempt())>> {
+    for (sb::duration limit = std::chrono::microseconds(1) + on.dice.microseconds(9);; limit *= 4) {
+        auto outcome = co_await sb::as_result(sb::with_timeout(attempt(), limit));
+        if (outcome.code() == sb::errc::timed_out) {
+            on.note(noted);
+        } else if constexpr (std::is_same_v<decltype(outcome), sb::result<>>) {
+            co_return outcome.throw_if_failed();
+        } else {
+            co_return std::move(*outcome);
+        }
+    }
+}
 
 // The programs.
 

@@ -11,6 +11,7 @@ namespace simulation {
 enum class event : std::uint8_t {
     run,
     message,
+    standing_receive,
     full_budget,
     withdrawn_send,
     cancelled_receive,
@@ -19,6 +20,7 @@ enum class event : std::uint8_t {
     watch_event,
     held_up_output,
     lost_peer,
+    departure,
     checkpoint,
     background_checkpoint,
     shared_checkpoint,
@@ -49,6 +51,7 @@ enum class event : std::uint8_t {
 inline constexpr auto event_names = std::to_array<std::string_view>({
     "runs of a job",
     "messages received",
+    "  of them, by a receive that stood from earlier",
     "steps taken with the budget over half full",
     "sends withdrawn",
     "receives cancelled",
@@ -57,6 +60,7 @@ inline constexpr auto event_names = std::to_array<std::string_view>({
     "watch events",
     "writers held up by a stalled reader",
     "ranks that were told of a lost peer",
+    "departures heard of",
     "checkpoints that the launcher saw commit",
     "  of them, in the background",
     "checkpoints that ranks saw commit",
