@@ -15,7 +15,7 @@ error no_address(name peer) {
     return {errc::addressee_unknown, fmt::format("no address is known for {}", peer), peer};
 }
 
-/// By default the application keeps half of the descriptors.
+/// By default, half of the descriptors are left to the rest of the process.
 int most_connections(io::loop& loop, const settings& chosen) {
     if (*chosen.max_connections != 0) return *chosen.max_connections;
     return loop.backend().network().descriptor_limit() / 2;

@@ -2,6 +2,7 @@
 
 #include "cr/protocol.hpp"
 #include "launch/rendezvous/lobby.hpp"
+#include "launch/rendezvous/vigil.hpp"
 #include "launch/tree_protocol.hpp"
 #include "pmi/protocol.hpp"
 #include "requests.hpp"
@@ -49,13 +50,15 @@ shape_table make_shape_table() {
                    tracked<drain_output>, note_departures, forget_ranks, stop_daemon, report_ready,
                    report_lost, report_done, report_join, report_event, report_disconnect,
                    follow_departures, report_cleared, descent, ascent, dismiss_child, enter_lobby,
-                   await_invitation>(table);
+                   await_invitation, fetch_overlooked_failure, attach_child, adopt_child,
+                   vigil_beat>(table);
     }
     {
         using namespace sb::cr;
         add_shapes<enable_request, checkpoint_request, progress_request, enrol_request,
                    severed_notice, park_order, backlog_query, drain_order, write_order, load_order,
-                   resume_order, collect_order>(table);
+                   resume_order, collect_order, host_check, suspend_order, hold_order,
+                   conclude_order>(table);
     }
     {
         using namespace sb::pmi;

@@ -10,7 +10,7 @@
 #include "launcher_scenarios.hpp"
 
 // Only a sanitizer defines it, and then mallinfo2 knows nothing.
-// NOLINTNEXTLINE(*-reserved-identifier, cert-dcl*, readability-identifier-naming)
+// NOLINTNEXTLINE(*-reserved-identifier, readability-identifier-naming)
 extern "C" [[gnu::weak]] std::size_t __sanitizer_get_current_allocated_bytes();
 
 namespace scenario {

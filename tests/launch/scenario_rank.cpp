@@ -147,7 +147,7 @@ sb::task<> forks(sb::node& self) {
         co_await self.enqueue(other, greeting, sb::pack(number));
         if (number % 500 == 250) {
             // The fourth descriptor is the one that ls reads the list from.
-            // NOLINTNEXTLINE(cert-env33-c, concurrency-mt-unsafe)
+            // NOLINTNEXTLINE(concurrency-mt-unsafe)
             expect(std::system("test $(ls /proc/self/fd | wc -l) = 4") == 0);
             const pid_t child = ::fork();
             if (child == 0) ::_exit(0);

@@ -23,7 +23,7 @@ bool has_ipv6() {
 sb::buffer make_noise(std::size_t size) {
     constexpr std::size_t period = 1'000'003;
     sb::buffer made(size);
-    std::minstd_rand random(period);  // NOLINT(cert-msc32-c, cert-msc51-cpp): runs must repeat.
+    std::minstd_rand random(period);
     for (std::byte& each : made.bytes().first(period)) {
         each = static_cast<std::byte>(1 + (random() % 255));
     }

@@ -18,9 +18,7 @@ class settings {
     struct index : std::vector<any_setting*> {
         index() = default;
         index(const index&) = delete;
-        index& operator=(const index& /*other*/) noexcept {
-            return *this;
-        }  // NOLINT(cert-oop54-cpp)
+        index& operator=(const index& /*other*/) noexcept { return *this; }
         ~index() = default;
     } all_;
 

@@ -122,6 +122,16 @@ manifest to_manifest(const parsed_json& value) {
     return contents;
 }
 
+/// Depth is judged in a pass that keeps nothing, since a level takes 80 times its text in memory.
+parsed_json parse_shallow(const std::string& text) {
+    static constexpr int deepest = 16;
+    static_cast<void>(parsed_json::parse(text, [](int depth, auto /*event*/, const auto& /*item*/) {
+        if (depth <= deepest) return false;
+        throw std::invalid_argument(fmt::format("it is nested more than {} deep", deepest));
+    }));
+    return parsed_json::parse(text);
+}
+
 }  // namespace
 
 /// It is that of the text with zeros in that place.
@@ -158,7 +168,7 @@ manifest from_json_text(std::string text, const std::string& path) {
     if (!seal_manifest(text)) throw damage(path, "it is not a manifest");
     if (text != as_found) throw damage(path, "its checksum is wrong");
     try {
-        const parsed_json value = parsed_json::parse(text);
+        const parsed_json value = parse_shallow(text);
         const int version = to_number<int>(value.at("version"));
         if (version <= format_version) return to_manifest(value);
         throw error(errc::version_mismatch,

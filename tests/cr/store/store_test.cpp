@@ -93,7 +93,8 @@ TEST_CASE("a manifest with a sound checksum must still make sense") {
     refused("5,", "-5,", "out of range");
     refused("rank-0", "../secret", "outside its snapshot");
     refused("abc", "abx", "not a number");
-    refused("7,", std::string(50'000, '[') + std::string(50'000, ']') + ',', "whole number");
+    refused("7,", std::string(50'000, '[') + std::string(50'000, ']') + ',', "more than 16 deep");
+    refused("7,", "[[7]],", "whole number");
 }
 
 TEST_CASE("two stores cannot share a directory") {
