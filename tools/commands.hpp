@@ -11,8 +11,14 @@
 
 namespace sideband::command {
 
+struct ending {
+    int status = 0;
+    bool is_by_interrupt = false;  ///< The command got SIGINT, and that is what `status` says.
+};
+
+task<ending> run(io::loop& loop, run_options chosen);
+
 /// Each gives the exit status.
-task<int> run(io::loop& loop, run_options chosen);
 task<int> inspect(io::loop& loop, tool_options chosen);
 task<int> checkpoint(io::loop& loop, checkpoint_options chosen);
 task<int> use_registry(io::loop& loop, registry_options chosen);

@@ -1,5 +1,10 @@
 #include "json.hpp"
 
+#include <cmath>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include "json_text.hpp"
 
 namespace sideband::command {
@@ -23,8 +28,17 @@ json json_of(const registry::value& held) {
     switch (held.type()) {
     case registry::value::kind::boolean: return held.as<bool>();
     case registry::value::kind::integer: return held.as<std::int64_t>();
-    case registry::value::kind::real: return held.as<double>();
+    case registry::value::kind::real:
+        return std::isfinite(held.as<double>()) ? json(held.as<double>()) : json(to_string(held));
     default: return to_string(held);
+    }
+}
+
+bool can_be_json(const json& value) {
+    try {
+        return !value.dump().empty();
+    } catch (const json::type_error&) {
+        return false;
     }
 }
 
@@ -70,10 +84,12 @@ std::string to_json(const std::vector<rank_status>& ranks) {
 
 std::string to_json(const std::string& segment, const registry::event& shown) {
     const registry::entry& each = shown.entry;
-    const json row = {{"event", to_string(shown.what)},       {"segment", segment},
-                      {"tokens", each.container.words()},     {"key", each.key},
-                      {"type", to_string(each.value.type())}, {"value", json_of(each.value)},
-                      {"owner", to_string(each.owner)},       {"version", each.version}};
+    json row = {{"event", to_string(shown.what)},       {"segment", segment},
+                {"tokens", each.container.words()},     {"key", each.key},
+                {"type", to_string(each.value.type())}, {"value", json_of(each.value)},
+                {"owner", to_string(each.owner)},       {"version", each.version}};
+    if (!can_be_json(row["value"]))
+        row["hex"] = fmt::format("{:02x}", fmt::join(each.value.raw(), ""));
     return json_text(row, -1);
 }
 

@@ -37,6 +37,15 @@ std::string quote_command(const std::vector<std::string>& words) {
 
 namespace {
 
+/// A shell goes on with its script unless the command that it waits for dies of the Ctrl-C.
+void die_of_interrupt() {
+    sigset_t interrupt;
+    ::sigemptyset(&interrupt);
+    ::sigaddset(&interrupt, SIGINT);
+    ::pthread_sigmask(SIG_UNBLOCK, &interrupt, nullptr);
+    static_cast<void>(std::raise(SIGINT));
+}
+
 int dispatch(std::span<char* const> arguments) {
     // If one of these were closed, a socket of ours would take its number and get its traffic.
     for (int each = 0; each <= STDERR_FILENO; ++each) {
@@ -57,8 +66,11 @@ int dispatch(std::span<char* const> arguments) {
         if (options->plaintext) preferred.plaintext = true;
     }
     io::loop loop(preferred);
-    if (auto* options = std::get_if<run_options>(&chosen))
-        return loop.run(run(loop, std::move(*options)));
+    if (auto* options = std::get_if<run_options>(&chosen)) {
+        const ending end = loop.run(run(loop, std::move(*options)));
+        if (end.is_by_interrupt) die_of_interrupt();
+        return end.status;
+    }
     if (auto* options = std::get_if<registry_options>(&chosen)) {
         return loop.run(use_registry(loop, std::move(*options)));
     }

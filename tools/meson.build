@@ -17,6 +17,7 @@ sideband_command = executable(
   'plan.cpp',
   'registry.cpp',
   'restart.cpp',
+  'retries.cpp',
   'run.cpp',
   'run_signals.cpp',
   'run_streams.cpp',

@@ -1,6 +1,5 @@
 #include "restart.hpp"
 
-#include <algorithm>
 #include <filesystem>
 
 #include <fmt/core.h>
@@ -64,37 +63,11 @@ task<> recall_options(io::loop& loop, run_options& chosen) {
         if (note == "output_is_of" && is_open("--output-dir") &&
             !std::filesystem::equivalent(text, rules.directory, gone)) {
             throw error(errc::conflict,
-                        fmt::format("{} is a copy of {}, whose output files a restart would cut "
-                                    "back: give --output-dir",
+                        fmt::format("{} was moved from or is a copy of {}, whose output files a "
+                                    "restart would cut back: give --output-dir",
                                     rules.directory, text));
         }
     }
-}
-
-bool plan_retry(run_options& chosen, const std::vector<host_status>& hosts) {
-    cr::policy& rules = chosen.checkpoints;
-    if (rules.resume == cr::resumption::refuse) rules.resume = cr::resumption::if_any;
-    rules.snapshot.reset();
-    rules.waits_for_debugger = false;
-    chosen.has_count = true;
-    const auto is_lost = [&](const host_entry& listed) {
-        return std::ranges::any_of(hosts, [&](const host_status& each) {
-            return each.host.name == listed.name && each.state == host_status::stage::lost;
-        });
-    };
-    if (std::erase_if(chosen.places.hosts, is_lost) == 0) return true;
-    // The same ranks must now fit on fewer hosts.
-    chosen.spec.per_host = 0;
-    chosen.spec.host_of.clear();
-    return !chosen.places.hosts.empty();
-}
-
-task<std::string> describe_retry(io::loop& loop, const run_options& chosen, int number) {
-    const cr::catalogue snapshots(loop, chosen.checkpoints.directory);
-    const std::vector<cr::snapshot_number> present = co_await snapshots.list();
-    co_return fmt::format(
-        "sideband: restart {} of at most {}{}\n", number, chosen.max_restarts,
-        present.empty() ? ", from the start, since there is no snapshot yet" : "");
 }
 
 }  // namespace sideband::command

@@ -13,12 +13,20 @@
 #include "commands.hpp"
 #include "plan.hpp"
 #include "restart.hpp"
+#include "retries.hpp"
 #include "run_signals.hpp"
 #include "run_streams.hpp"
 #include "start_up.hpp"
 
 namespace sideband::command {
 namespace {
+
+constexpr std::string_view stall_report = "some output was dropped, because its reader had stalled";
+
+struct attempt {
+    ending end;
+    std::optional<accident> suffered;
+};
 
 /// One job under the command, with any that its ranks create.
 class supervisor {
@@ -31,7 +39,16 @@ public:
           streams_(loop, launcher_),
           signals_(loop, caught_, launcher_, chosen) {}
 
-    task<int> run() {
+    task<attempt> run() {
+        const int status = co_await supervise();
+        if (signals_.told_to_end() != 0) accident_.reset();
+        if (accident_) accident_->has_read_input = streams_.has_read_input();
+        const ending end{status, status == 128 + SIGINT && signals_.was_interrupted()};
+        co_return attempt{end, accident_};
+    }
+
+private:
+    task<int> supervise() {
         const auto created = co_await create_job(*loop_, launcher_, chosen_, signals_);
         if (const int* status = std::get_if<int>(&created)) co_return *status;
         const job& main = std::get<job>(created);
@@ -45,16 +62,17 @@ public:
             co_await complain(*loop_, **forsaken);
             co_return 128 + SIGINT;
         }
-        if (!ended && abandoned && *abandoned) co_return **abandoned;
+        if (!ended && abandoned && *abandoned) {
+            const std::string_view lapse = signals_.told_to_end() == 0 ? "timed out; " : "";
+            const std::string report = fmt::format("sideband: {}{}\n", lapse, stall_report);
+            // Standard error may be what has stalled.
+            static_cast<void>(co_await as_result(
+                with_timeout(complain(*loop_, report), std::chrono::milliseconds(200))));
+            co_return **abandoned;
+        }
         co_return *ended;
     }
 
-    /// If the job failed in a way that a restart may mend, the hosts as they then were.
-    [[nodiscard]] const std::optional<std::vector<host_status>>& accident() const noexcept {
-        return accident_;
-    }
-
-private:
     task<std::optional<cr::snapshot_number>> enable_checkpoints(const job& main) {
         auto enabling = launcher_.enable_checkpoints(main, chosen_.checkpoints);
         const auto source = co_await as_result(std::move(enabling));
@@ -69,8 +87,11 @@ private:
         const job_result outcome = co_await main.wait();
         const bool in_time = co_await outlast_other_jobs(deadline);
         const std::optional<job_result> overlooked = co_await launcher_.overlooked_failure();
-        if (chosen_.max_restarts != 0 && outcome.culprit && signals_.told_to_end() == 0)
-            accident_ = co_await launcher_.hosts();
+        const bool was_meant_to_end = outcome.was_cut_short || !in_time || streams_.failure();
+        if (chosen_.max_restarts != 0 && outcome.culprit && !was_meant_to_end) {
+            std::vector<host_status> hosts = co_await launcher_.hosts();
+            accident_ = {std::move(hosts)};
+        }
         // Tools that were waiting for the end are answered first, and the loop's next turn sends
         // that.
         static_cast<void>(co_await as_result(launcher_.shutdown()));
@@ -89,13 +110,18 @@ private:
         }
         if (status == 0 && streams_.has_dropped_output()) {
             status = status_when_stalled();
-            message = "some output was dropped, because its reader had stalled";
+            message = stall_report;
         }
-        if (const auto& failure = streams_.failure(); failure && !outcome.culprit) {
+        if (const auto& failure = streams_.failure()) {
             // As for any program, a reader that has had enough is not worth a message.
-            if (failure->code() == std::errc::broken_pipe) co_return 128 + SIGPIPE;
-            status = 1;
-            message = failure->what();
+            const bool has_had_enough = failure->code() == std::errc::broken_pipe;
+            if (!outcome.culprit) {
+                if (has_had_enough) co_return 128 + SIGPIPE;
+                status = 1;
+                message = failure->what();
+            } else if (!has_had_enough) {
+                message += fmt::format("\nsideband: {}", failure->what());
+            }
         }
         if (status != 0) {
             const std::string report =
@@ -183,19 +209,18 @@ private:
     launcher launcher_;
     job_streams streams_;
     signal_relay signals_;
-    std::optional<std::vector<host_status>> accident_;
+    std::optional<accident> accident_;
 };
 
-void count_for_torch(run_options& chosen, int restarts) {
-    for (program& each : chosen.spec.programs) {
-        each.set_variable("TORCHELASTIC_RESTART_COUNT", std::to_string(restarts))
-            .set_variable("TORCHELASTIC_MAX_RESTARTS", std::to_string(chosen.max_restarts));
-    }
+/// Each has a launcher of its own, in which the job has the same names.
+task<attempt> try_once(io::loop& loop, run_options& chosen) {
+    supervisor job(loop, chosen);
+    co_return co_await job.run();
 }
 
 }  // namespace
 
-task<int> run(io::loop& loop, run_options chosen) {
+task<ending> run(io::loop& loop, run_options chosen) {
     io::host& host = loop.backend().host();
     job_spec& spec = chosen.spec;
     if (chosen.is_restart) co_await recall_options(loop, chosen);
@@ -203,23 +228,19 @@ task<int> run(io::loop& loop, run_options chosen) {
     if (chosen.dry_run) {
         const std::string plan = describe_plan(loop.backend(), std::move(chosen));
         co_await print(loop, STDOUT_FILENO, plan);
-        co_return 0;
+        co_return ending();
     }
     // As under nohup, which leaves it open for writing only.
     if ((::fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) == O_WRONLY) spec.input_rank.reset();
     spec.output_terminal = host.terminal_size_of(STDOUT_FILENO);
     spec.error_terminal = host.terminal_size_of(STDERR_FILENO);
     if (chosen.takes_checkpoints()) record_options(loop.backend(), chosen);
-    // Each try has a launcher of its own, in which the job has the same names.
-    for (int restarts = 0;;) {
-        if (spec.torch_environment && chosen.max_restarts != 0) count_for_torch(chosen, restarts);
-        supervisor job(loop, chosen);
-        const int status = co_await job.run();
-        const auto& hosts = job.accident();
-        if (!hosts || ++restarts > chosen.max_restarts || !plan_retry(chosen, *hosts))
-            co_return status;
-        const std::string news = co_await describe_retry(loop, chosen, restarts);
-        co_await print(loop, STDERR_FILENO, news);
+    for (retries further(loop, chosen);;) {
+        co_await further.begin();
+        const attempt made = co_await try_once(loop, chosen);
+        if (!made.suffered) co_return made.end;
+        const bool goes_on = co_await further.recover_from(*made.suffered);
+        if (!goes_on) co_return made.end;
     }
 }
 

@@ -37,6 +37,7 @@ task<int> signal_relay::await_order_to_give_up() {
         } else if (is_the_users_own(number)) {
             deferred_.push_back(number);
         } else {
+            if (number == SIGINT) ++interrupts_;
             co_return number;
         }
     }
@@ -72,15 +73,21 @@ task<> signal_relay::relay(job main) {
             continue;
         }
         // Apart, since one that waits for the ranks to start must not hold up the next.
-        tasks_.spawn(signal_all(*head_, number == SIGINT && ++interrupts_ > 1 ? SIGKILL : number));
+        tasks_.spawn(pass_on(number == SIGINT && ++interrupts_ > 1 ? SIGKILL : number));
     }
+}
+
+task<> signal_relay::pass_on(int number) {
+    co_await signal_all(*head_, number);
+    // A stopped rank would not act on it.
+    if (!is_the_users_own(number) && number != SIGKILL) co_await signal_all(*head_, SIGCONT);
 }
 
 /// If a job that is being preempted cannot be saved, it gets the signal after all.
 task<> signal_relay::take_checkpoint(job main, cr::afterwards then) {
     const auto taken = co_await as_result(head_->checkpoint(main, then));
     if (taken) co_return;
-    if (then == cr::afterwards::terminate) tasks_.spawn(signal_all(*head_, SIGTERM));
+    if (then == cr::afterwards::terminate) tasks_.spawn(pass_on(SIGTERM));
     const std::string report = fmt::format("sideband: {}\n", taken.error().what());
     co_await complain(*loop_, report);
 }

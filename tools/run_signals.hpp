@@ -37,11 +37,14 @@ public:
     /// Notified at each of those.
     condition& told() noexcept { return told_; }
 
+    [[nodiscard]] bool was_interrupted() const noexcept { return interrupts_ > 0; }
+
     /// After a second Ctrl-C.
     [[nodiscard]] bool is_impatient() const noexcept { return interrupts_ > 1; }
 
 private:
     task<> relay(job main);
+    task<> pass_on(int number);
     task<> take_checkpoint(job main, cr::afterwards then);
     [[nodiscard]] bool asks_for_checkpoint(int number) const noexcept;
 

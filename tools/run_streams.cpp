@@ -29,8 +29,8 @@ task<> job_streams::connect(const job& main, const run_options& chosen, bool is_
                                          is_restarting));
     }
     if (!chosen.spec.input_rank) co_return;
-    const iof::route input = co_await streams.push(STDIN_FILENO, main.all());
-    watchers_.spawn(watch(input));
+    input_ = co_await streams.push(STDIN_FILENO, main.all());
+    watchers_.spawn(watch(*input_));
 }
 
 task<> job_streams::add_sink(task<iof::route> opening) {

@@ -25,6 +25,10 @@ public:
 
     [[nodiscard]] std::uint64_t bytes_written() const noexcept;
 
+    [[nodiscard]] bool has_read_input() const noexcept {
+        return input_ && input_->bytes_moved() != 0;
+    }
+
     /// Gives up all that has yet to be written.
     void drop_output() noexcept;
     [[nodiscard]] bool has_dropped_output() const noexcept { return has_dropped_output_; }
@@ -36,6 +40,7 @@ private:
     io::loop* loop_;
     launcher* head_;
     std::vector<iof::route> sinks_;
+    std::optional<iof::route> input_;
     std::optional<error> failure_;
     bool has_dropped_output_ = false;
     scope watchers_;

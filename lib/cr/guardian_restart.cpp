@@ -58,13 +58,18 @@ task<> guardian::restore() {
     auto modex = registry_->restore(job_->id(), (*loaded)->registry.bytes());
     has_restored_modex_ = !modex.empty();
     co_await job_->mark_output();
-    job_->rewind_output((*loaded)->output);
+    const auto had_finished = [&](int rank) {
+        return source_.value().ranks.at(static_cast<std::size_t>(rank)).empty();
+    };
+    for (int rank = 0; const iof::output_mark mark : (*loaded)->output) {
+        job_->rewind_output(rank, mark, had_finished(rank));
+        ++rank;
+    }
     job_->skip_jobs_to((*loaded)->last_job);
     if (rules_.waits_for_debugger) co_await hold_for_debugger();
     const auto order_for = [&](int rank) {
-        const bool had_finished = source_.value().ranks[static_cast<std::size_t>(rank)].empty();
-        return resume_order{had_finished ? occasion::terminate : occasion::restart, duration::max(),
-                            std::move(modex[rank])};
+        return resume_order{had_finished(rank) ? occasion::terminate : occasion::restart,
+                            duration::max(), std::move(modex[rank])};
     };
     co_await ranks.resume(order_for);
 }

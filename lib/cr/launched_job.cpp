@@ -71,12 +71,8 @@ public:
         co_return marks;
     }
 
-    void rewind_output(const std::vector<iof::output_mark>& marks) override {
-        name each{id(), 0};
-        for (const iof::output_mark& mark : marks) {
-            head_->parts().output->rewind(each, mark);
-            ++each.rank;
-        }
+    void rewind_output(int rank, iof::output_mark to, bool had_finished) override {
+        head_->parts().output->rewind({id(), rank}, to, had_finished);
     }
 
     task<> secure_output() override {

@@ -23,7 +23,6 @@ public:
         return std::nullopt;
     }
     task<> check_hosts(host_check /*wanted*/) override { co_return; }
-    void rewind_output(const std::vector<iof::output_mark>& /*marks*/) override {}
     task<> give_up(std::string /*message*/) override { co_return; }
 
     [[nodiscard]] std::vector<program> programs() const override {

@@ -47,7 +47,7 @@ public:
 
     /// Gives each rank's, once all that it has written is in the files that record it.
     virtual task<std::vector<iof::output_mark>> mark_output() = 0;
-    virtual void rewind_output(const std::vector<iof::output_mark>& marks) = 0;
+    virtual void rewind_output(int /*rank*/, iof::output_mark /*to*/, bool /*had_finished*/) {}
 
     /// Makes those files durable.
     virtual task<> secure_output() = 0;

@@ -50,10 +50,11 @@ int linux_host::continue_file(const std::string& path, std::uint64_t size) {
     std::error_code unknown;
     if (const auto present = fs::file_size(path, unknown); !unknown) {
         if (present < size) {
-            throw error(errc::conflict,
-                        fmt::format("{} has {} bytes, and had {} at the snapshot: going on would "
-                                    "leave a gap in it, so move it away",
-                                    path, present, size));
+            throw error(
+                errc::conflict,
+                fmt::format("{} has {} bytes, and had {} at the snapshot: going on would "
+                            "leave a gap in it, so move it away or choose an older snapshot",
+                            path, present, size));
         }
         checked_call("cannot cut back " + path,
                      [&] { return ::truncate(path.c_str(), static_cast<off_t>(size)); });

@@ -1,5 +1,6 @@
 #include "spawn.hpp"
 
+#include <algorithm>
 #include <filesystem>
 #include <set>
 
@@ -77,7 +78,10 @@ int run_child(launch_plan& plan) {
         if (met != ENOENT && met != ENOTDIR && ::access(place.c_str(), F_OK) == 0) cause = met;
         search.found = (search.found + 1) % search.places.size();
     }
-    plan.outcome.what = child_event::kind::cannot_execute;
+    const auto exists = [](const std::string& place) { return ::access(place.c_str(), F_OK) == 0; };
+    plan.outcome.what = cause == ENOENT && std::ranges::any_of(search.places, exists)
+                            ? child_event::kind::lacks_interpreter
+                            : child_event::kind::cannot_execute;
     plan.outcome.value = cause;
     return 1;
 }

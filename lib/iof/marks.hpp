@@ -17,6 +17,7 @@ struct output_mark {
 /// their files durable.
 struct record_notice {
     std::optional<output_mark> rewind_to;
+    bool had_finished = false;  ///< If so, its files are complete at that mark.
 };
 
 /// Only the hub sends on it, and each chunk is a packed notice.

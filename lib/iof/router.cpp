@@ -179,9 +179,9 @@ output_mark router::mark_of(name who) const {
     return found == marks_.end() ? output_mark() : found->second;
 }
 
-void router::rewind(name who, output_mark mark) {
+void router::rewind(name who, output_mark mark, bool had_finished) {
     marks_[who] = mark;
-    tell_records(who, {mark});
+    tell_records(who, {mark, had_finished});
 }
 
 void router::tell_records(name of, const record_notice& notice) {

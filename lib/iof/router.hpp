@@ -46,7 +46,7 @@ public:
     [[nodiscard]] output_mark mark_of(name who) const;
 
     /// Counts on from `mark`, and tells those who record `who`'s output to do the same.
-    void rewind(name who, output_mark mark);
+    void rewind(name who, output_mark mark, bool had_finished);
 
     /// Ends once those who record the set's output have made durable all that has been emitted.
     /// Fails if one of them cannot, or gives up first.

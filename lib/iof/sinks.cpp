@@ -20,8 +20,12 @@ namespace {
 /// The files of a `record`, each open until its stream ends.
 class record_files {
 public:
-    record_files(io::loop& loop, std::string directory, job_id main_job)
-        : loop_(&loop), directory_(std::move(directory)), main_job_(main_job) {}
+    /// Each file's name begins with `prefix`.
+    record_files(io::loop& loop, std::string directory, job_id main_job, std::string prefix = "")
+        : loop_(&loop),
+          directory_(std::move(directory)),
+          prefix_(std::move(prefix)),
+          main_job_(main_job) {}
 
     task<> write(const chunk& next) {
         const std::pair origin(next.source(), next.stream());
@@ -35,6 +39,13 @@ public:
     void rewind(name who, output_mark to) {
         open({who, stream::out}, to.out);
         open({who, stream::err}, to.err);
+    }
+
+    void remove(name who) {
+        for (const stream which : {stream::out, stream::err}) {
+            open_.erase({who, which});
+            loop_->backend().host().remove(path_of({who, which}));
+        }
     }
 
     task<> sync() {
@@ -58,7 +69,7 @@ private:
 
     [[nodiscard]] std::string path_of(key origin) const {
         const auto [who, which] = origin;
-        return fmt::format("{}/{}rank-{}.{}", directory_,
+        return fmt::format("{}/{}{}rank-{}.{}", directory_, prefix_,
                            who.job == main_job_ ? "" : fmt::format("job-{}.", who.job), who.rank,
                            to_string(which));
     }
@@ -73,6 +84,7 @@ private:
 
     io::loop* loop_;
     std::string directory_;
+    std::string prefix_;
     job_id main_job_;
     std::map<key, io::file> open_;
     std::set<key> unsynced_;
@@ -128,18 +140,26 @@ task<> write_input(subscription from, io::file to, mutex& intake, std::uint64_t&
 
 task<> write_files(subscription from, hub& centre, io::loop& loop, std::string directory,
                    job_id main_job, bool is_restarting, std::uint64_t& moved) {
+    // The files have what the first run's set-up wrote. This one's matters only if it fails.
+    record_files set_up(loop, directory, main_job, "restart.");
     record_files files(loop, std::move(directory), main_job);
+    std::set<name> complete;
     for (bool is_setting_up = is_restarting;;) {
         const std::optional<chunk> next = co_await from.next();
         if (!next) co_return;
         if (next->stream() != notice_stream) {
             moved += next->bytes().size();
-            // The files have what the first run's set-up wrote.
-            if (!is_setting_up || next->source().job != main_job) co_await files.write(*next);
+            if (is_setting_up && next->source().job == main_job) {
+                if (!next->is_end()) co_await set_up.write(*next);
+            } else if (next->is_end() || !complete.contains(next->source())) {
+                co_await files.write(*next);
+            }
         } else if (const auto notice = unpack<record_notice>(*next); !notice.rewind_to) {
             co_await make_durable(files, centre);
         } else if (is_restarting) {
+            set_up.remove(next->source());
             files.rewind(next->source(), *notice.rewind_to);
+            if (notice.had_finished) complete.insert(next->source());
             is_setting_up = false;
         }
     }

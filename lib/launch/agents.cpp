@@ -44,11 +44,7 @@ std::string describe_end(const io::child_event& end, const io::child_spec& spec)
     if (end.what == exited) return fmt::format("exited with status {}", end.value);
     if (end.what == signalled)
         return fmt::format("was killed by signal {} ({})", end.value, io::signal_name(end.value));
-    return fmt::format(
-        "could not start: {}",
-        io::start_failure(end.value, end.what == cannot_enter ? "cannot enter " + spec.directory
-                                                              : spec.command[0])
-            .what());
+    return "could not start: " + io::why_unstarted(end, spec.command[0], spec.directory);
 }
 
 /// For what fails only if the agent or its keeper has gone, which is reported anyway.

@@ -19,8 +19,6 @@ namespace {
 
 using kind = rank_event::kind;
 
-std::string system_message(int number) { return std::generic_category().message(number); }
-
 error ended_first() {
     return {std::make_error_code(std::errc::operation_canceled), "it was ended during start-up"};
 }
@@ -245,13 +243,13 @@ void local_job::on_event(const io::child_event& event) {
     switch (event.what) {
     case child::started: ++groups_; return report(rank, kind::started, event.value);
     case child::cannot_enter:
-        // Only a missing program is "not found".
-        return report_unstarted(
-            rank, event.value == ENOENT ? ENOTDIR : event.value,
-            fmt::format("cannot enter {}: {}", directory_of(runs), system_message(event.value)));
     case child::cannot_execute:
-        return report_unstarted(rank, event.value,
-                                io::start_failure(event.value, runs.command[0]).what());
+    case child::lacks_interpreter: {
+        // Only a missing program is "not found".
+        const bool lacks_directory = event.what == child::cannot_enter && event.value == ENOENT;
+        return report_unstarted(rank, lacks_directory ? ENOTDIR : event.value,
+                                io::why_unstarted(event, runs.command[0], directory_of(runs)));
+    }
     case child::exited:
         return report(rank, kind::exited, event.value,
                       fmt::format("exited with status {}", event.value));

@@ -45,10 +45,13 @@ task<> supervised_job::supervise() {
         if (in_time) continue;
         std::vector<rank_status> stuck = co_await status();
         if (is_ending_ || is_over()) break;
-        if (!verdict_) {
-            verdict_ = {.status = job_result::timed_out,
-                        .message = "the job timed out after " + format_duration(*spec_.timeout)};
+        const std::string lapse = "the job timed out after " + format_duration(*spec_.timeout);
+        if (verdict_) {
+            verdict_->message += ", and then " + lapse;
+        } else {
+            verdict_ = {.status = job_result::timed_out, .message = lapse};
         }
+        verdict_->was_cut_short = true;
         verdict_->stuck = std::move(stuck);
         end_all(SIGTERM);
     }
@@ -138,6 +141,7 @@ task<> supervised_job::terminate(int rank) {
     check_targets(errc::not_found, {id_, rank}, ledger_.size());
     if (rank == any_rank) {
         abort("the job was terminated");
+        if (verdict_ && !is_finished_) verdict_->was_cut_short = true;
     } else if (!ledger_.at(rank).end) {
         ledger_.at(rank).excused = true;
         co_await parts_.daemons->ask({id_, rank}, end_ranks{{id_, rank}, SIGTERM});
@@ -150,7 +154,7 @@ task<> supervised_job::signal(int rank, int number) {
         throw error(errc::invalid_argument, fmt::format("{} is not a signal", number));
     if (!was_started())
         throw error(errc::invalid_argument, fmt::format("job {} has not been started", id_));
-    if (rank == any_rank) last_broadcast_ = number;
+    if (rank == any_rank && number != SIGCONT) last_broadcast_ = number;
     co_await parts_.daemons->ask({id_, rank}, signal_ranks{{id_, rank}, number});
 }
 

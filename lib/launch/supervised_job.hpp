@@ -102,7 +102,7 @@ private:
     std::optional<time_point> started_at_;
     std::optional<job_result> verdict_;
     std::optional<std::string> lost_output_;
-    int last_broadcast_ = 0;  ///< The last signal sent to all ranks.
+    int last_broadcast_ = 0;  ///< The last signal sent to all ranks, apart from SIGCONT.
     int dependants_ = 0;
     bool is_ending_ = false;
     bool is_finished_ = false;

@@ -8,7 +8,7 @@ import unittest
 from typing import IO, Any
 
 from checkpoint_case import PREEMPTED, PROGRAM, CheckpointCase
-from harness import SIDEBAND, SLEEPER, Reader, Word, are_gone, state_of, wait_until
+from harness import SIDEBAND, SLEEPER, Reader, Word, are_gone, shell, state_of, wait_until
 
 
 class Run(CheckpointCase):
@@ -113,17 +113,32 @@ class Run(CheckpointCase):
         wait_until(lambda: self.snapshots() == [1, 2])
         self.stop(job)
 
-    def test_automatic_restarts_are_counted(self) -> None:
-        job = self.begin("halo", 3, "--max-restarts", "2")
-        for news in (
-            "restart 1 of at most 2, from the start, since there is no snapshot yet\nfresh\n",
-            "restart 2 of at most 2\nrestarted\n",
-        ):
-            os.kill(self.ranks(job)[1], signal.SIGKILL)
-            job.err.until(news)
-            self.checkpoint(job)
-        os.kill(self.ranks(job)[2], signal.SIGKILL)
-        self.assert_fails(job.finish(), 137, "rank 2 .* was killed")
+    def test_a_restart_runs_the_program_that_the_ranks_found(self) -> None:
+        (self.directory / "work").mkdir()
+        (self.directory / "work/program").symlink_to(PROGRAM)
+        self.write("program", "#!/bin/sh\nexit 3\n", 0o755)
+        job = self.start("--checkpoint-dir", "ck", "--wdir", "work", "./program", "objects")
+        self.assertEqual(job.err.line(), "fresh")
+        self.preempt(job)
+        self.write("work/stop", "")
+        self.assertEqual(self.restart().finish().status, 0)
+
+    def test_the_output_of_a_restart_is_kept_apart_until_it_has_resumed(self) -> None:
+        needed = self.write("needed", "")
+        script = shell('cat needed || exit 3; exec "$0" halo')
+        job = self.start(
+            "--checkpoint-dir", "ck", "--output-dir", "out", "-n", "3", *script, PROGRAM
+        )
+        self.assertEqual(job.err.line(), "fresh")
+        self.preempt(job)
+        needed.unlink()
+        self.assertEqual(self.tool("restart", "ck", "--show", "none").status, 3)
+        kept = "".join(path.read_text() for path in self.directory.glob("out/restart.*.stderr"))
+        self.assertIn("needed: No such file", kept)
+        needed.touch()
+        self.stop(self.restart())
+        self.assertEqual(list(self.directory.glob("out/restart.*")), [])
+        self.assert_unbroken_output(3)
 
     def test_damage_makes_it_fall_back_and_never_start_fresh(self) -> None:
         job = self.begin("objects", 2)

@@ -14,7 +14,7 @@ cr_scenario = executable(
   dependencies: sideband_dep,
 )
 
-foreach topic : ['command', 'program', 'traffic']
+foreach topic : ['command', 'program', 'retries', 'traffic']
   test(
     'cr ' + topic,
     python,

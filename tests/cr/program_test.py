@@ -5,7 +5,7 @@ import subprocess
 import unittest
 
 from checkpoint_case import PREEMPTED, PROGRAM, CheckpointCase
-from harness import SIDEBAND, wait_until
+from harness import SIDEBAND, shell, wait_until
 
 QUIESCE = ["before-quiesce", "upper-quiesce", "lower-quiesce", "after-quiesce"]
 RESUME = ["before-resume", "lower-resume", "upper-resume", "after-resume"]
@@ -178,6 +178,19 @@ class State(CheckpointCase):
         self.preempt(job)
         self.write("stop", "")
         self.assertEqual(self.stop(self.restart()).out, "")
+
+    def test_a_finished_rank_adds_nothing_to_its_files(self) -> None:
+        script = shell('"$0" services && echo "the wrapper of $SIDEBAND_RANK ends"')
+        job = self.start(
+            "--checkpoint-dir", "ck", "--output-dir", "out", "-n", "3", *script, PROGRAM
+        )
+        job.out.until("the wrapper of 2 ends")
+        self.preempt(job)
+        before = (self.directory / "out/rank-2.stdout").read_text()
+        self.write("stop", "")
+        self.stop(self.restart())
+        self.assertEqual((self.directory / "out/rank-2.stdout").read_text(), before)
+        self.assertIn("wrapper of 0", (self.directory / "out/rank-0.stdout").read_text())
 
     def test_each_departure_is_given_once(self) -> None:
         self.stop(self.begin("leavers", 3))

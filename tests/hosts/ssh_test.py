@@ -9,7 +9,7 @@ import shutil
 import signal
 import time
 
-from harness import LISTENER, SCENARIO, SIDEBAND, SLEEPER, Outcome, Process, Word
+from harness import INTERRUPTED, LISTENER, SCENARIO, SIDEBAND, SLEEPER, Outcome, Process, Word
 from harness import shell, state_of, wait_until
 from lab_case import LabCase, main
 from programs import EVERYTHING, REGISTRY_SCENARIO
@@ -105,7 +105,7 @@ class Services(SshCase):
         job.send_signal(signal.SIGINT)
         self.assertEqual(job.out.lines(4), [f"{rank} SIGINT" for rank in range(4)])
         job.send_signal(signal.SIGINT)
-        self.assertEqual(job.finish().status, 130)
+        self.assertEqual(job.finish().status, INTERRUPTED)
         self.assert_clean()
 
     def test_status_sees_into_remote_ranks(self) -> None:

@@ -1,12 +1,17 @@
 """How a job ends: its status, who is blamed, and the signals that its ranks get."""
 
+import os
 import signal
 import socket
 import time
 import unittest
 
-from harness import LISTENER, SCENARIO, SIDEBAND, SLEEPER, Case, Outcome, are_gone, shell
-from harness import process_field, state_of, wait_until
+from harness import INTERRUPTED, LISTENER, SCENARIO, SIDEBAND, SLEEPER, Case, Outcome, are_gone
+from harness import process_field, shell, state_of, wait_until
+
+NO_INTERPRETER = (
+    "its interpreter was not found; a #! line may be wrong, or end in a carriage return"
+)
 
 
 def blame(rank: int, cause: str) -> str:
@@ -29,9 +34,11 @@ class Status(Case):
         self.assertEqual(outcome, Outcome(128 + signal.SIGUSR1, "", blame(1, cause)))
 
     def test_programs_that_cannot_start(self) -> None:
+        self.write("from_windows", "#!/bin/sh\r\ntrue\r\n", 0o755)
         self.write("data", "#!/bin/sh\n")
         self.write("no_interpreter", "echo a shell would run this", 0o755)
         for words, status, cause in [
+            (["./from_windows"], 127, "./from_windows: " + NO_INTERPRETER),
             (["missing"], 127, "missing: No such file or directory"),
             (["./data"], 126, "./data: Permission denied"),
             (["./run"], 126, "./run: Permission denied"),
@@ -103,7 +110,7 @@ class Signals(Case):
             job.send_signal(signal.Signals[name])
             self.assertEqual(job.out.lines(2), [f"0 {name}", f"1 {name}"])
         job.send_signal(signal.SIGINT)
-        self.assertEqual(job.finish()[:2], (130, ""))
+        self.assertEqual(job.finish()[:2], (INTERRUPTED, ""))
         self.assertTrue(are_gone(ranks))
 
     def test_ranks_that_handle_one_decide_the_status(self) -> None:
@@ -111,6 +118,14 @@ class Signals(Case):
         job.out.line()
         job.terminate()
         self.assertEqual(job.finish().status, 0)
+
+    def test_a_stopped_rank_is_woken_to_act_on_one(self) -> None:
+        job = self.start(*SLEEPER)
+        (rank,) = job.out.pids(1)
+        os.kill(rank, signal.SIGSTOP)
+        wait_until(lambda: state_of(rank) == "T")
+        job.send_signal(signal.SIGHUP)
+        self.assert_fails(job.finish(), 129, "SIGHUP")
 
     def test_nohup(self) -> None:
         job = self.spawn("nohup", SIDEBAND, "run", *LISTENER, stdin=self.open("/dev/null", "w"))
@@ -123,7 +138,7 @@ class Signals(Case):
         job = self.start("-n", "100", "--grace", "10min", *SLEEPER)
         job.out.line()
         job.send_signal(signal.SIGINT)
-        self.assert_fails(job.finish(), 130, "SIGINT")
+        self.assert_fails(job.finish(), INTERRUPTED, "SIGINT")
 
     def test_two_interrupts_during_start_up_kill_all(self) -> None:
         job = self.start("-n", "300", "--grace", "10min", *shell("trap '' INT; " + SLEEPER[-1]))
@@ -133,7 +148,7 @@ class Signals(Case):
         wait_until(lambda: int(process_field(job.pid, "ShdPnd"), 16) == 0)
         job.send_signal(signal.SIGINT)
         outcome = job.finish()
-        self.assert_fails(outcome, 130, "SIGKILL|ended during start-up")
+        self.assert_fails(outcome, INTERRUPTED, "SIGKILL|ended during start-up")
         self.assertTrue(are_gone(first + [int(line) for line in outcome.lines]))
 
 

@@ -2,6 +2,7 @@
 
 import os
 import select
+import signal
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,9 @@ SCENARIO = BUILD / "tests/launch/scenario"
 
 # Only a test that is about to fail waits this long.
 PATIENCE = 150.0  # Only a hang takes this long, even unoptimised and beside other tests.
+
+# The status of a command that died of Ctrl-C, which a shell gives as 130.
+INTERRUPTED = -signal.SIGINT
 
 T = TypeVar("T")
 Word = Union[str, bytes, Path]

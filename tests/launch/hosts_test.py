@@ -7,6 +7,7 @@ import unittest
 from pathlib import Path
 
 from harness import (
+    INTERRUPTED,
     SCENARIO,
     SIDEBAND,
     SLEEPER,
@@ -249,7 +250,7 @@ class FailedStarts(OnHosts):
 
     def test_a_slow_start_can_be_ended(self) -> None:
         self.before("d", "exec sleep 600")
-        for number, status in (signal.SIGINT, 130), (signal.SIGKILL, -9):
+        for number, status in (signal.SIGINT, INTERRUPTED), (signal.SIGKILL, -9):
             (self.directory / "pid-d").unlink(missing_ok=True)
             job = self.start("true")
             self.daemon("d")

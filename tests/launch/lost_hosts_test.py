@@ -4,7 +4,7 @@ import os
 import signal
 import unittest
 
-from harness import SCENARIO, Process, are_gone, python, shell, state_of, wait_until
+from harness import INTERRUPTED, SCENARIO, Process, are_gone, python, shell, state_of, wait_until
 from harness import wait_until_blocked
 from stand_in import OnHosts
 
@@ -129,7 +129,7 @@ class Impatience(Chain):
         job.send_signal(signal.SIGINT)
         wait_until(lambda: are_gone(ranks[:3]))
         job.send_signal(signal.SIGINT)
-        self.assert_fails(job.finish(), 130, "^sideband: no answer from d, whose ranks")
+        self.assert_fails(job.finish(), INTERRUPTED, "^sideband: no answer from d, whose ranks")
         os.kill(self.daemon("d"), signal.SIGCONT)
         self.assert_all_clear(*ranks)
 

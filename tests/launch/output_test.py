@@ -13,8 +13,8 @@ import subprocess
 import time
 import unittest
 
-from harness import PATIENCE, Case, Outcome, Process, are_gone, process_field, python
-from harness import shell, wait_until, wait_until_blocked
+from harness import INTERRUPTED, PATIENCE, Case, Outcome, Process, are_gone, process_field, python
+from harness import SIDEBAND, shell, wait_until, wait_until_blocked
 
 BOTH = shell("echo out $SIDEBAND_RANK; echo err $SIDEBAND_RANK >&2")
 FLOOD = "echo $$ >&2; exec yes"
@@ -192,6 +192,16 @@ class Readers(Case):
         self.assertEqual(job.wait(PATIENCE), 143)
         self.assertIn("SIGTERM", job.err.line())
 
+    def test_nor_does_a_tool_that_follows_the_output(self) -> None:
+        job = self.start("--grace", "0", *shell("echo up; read -r go; exec yes"))
+        job.out.line()
+        self.assertEqual(self.spawn(SIDEBAND, "logs", "-f").out.line(), "up")
+        job.tell("go\n")
+        job.out.line()
+        wait_until_blocked(json.loads(self.tool("status", "--json").out)[0]["pid"])
+        job.terminate()
+        self.assert_fails(job.finish(), 143, "its reader had stalled")
+
     def test_nor_when_it_has_both_streams(self) -> None:
         job = self.start("--timeout", "300ms", "--grace", "0", "yes", stderr=subprocess.STDOUT)
         self.assertEqual(job.wait(PATIENCE), 124)
@@ -201,7 +211,7 @@ class Readers(Case):
         job.send_signal(signal.SIGINT)
         wait_until(lambda: are_gone([rank]))
         job.send_signal(signal.SIGINT)
-        self.assertEqual(job.wait(PATIENCE), 130)
+        self.assertEqual(job.wait(PATIENCE), INTERRUPTED)
 
     def test_the_timeout_is_reported_past_a_stalled_reader(self) -> None:
         job = self.start("--timeout", "300ms", "--grace", "0", "yes")

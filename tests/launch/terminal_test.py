@@ -10,7 +10,18 @@ import subprocess
 import termios
 import unittest
 
-from harness import LISTENER, PATIENCE, SIDEBAND, Case, Process, Reader, Word, are_gone, parent_of
+from harness import (
+    INTERRUPTED,
+    LISTENER,
+    PATIENCE,
+    SIDEBAND,
+    Case,
+    Process,
+    Reader,
+    Word,
+    are_gone,
+    parent_of,
+)
 from harness import python, shell, state_of, wait_until
 
 CTRL_C, CTRL_D, CTRL_Z = "\x03", "\x04", "\x1a"
@@ -84,7 +95,7 @@ class Alone(OnTerminal):
         job.send_signal(signal.SIGUSR1)
         self.assertEqual(self.screen.lines(2), ["0 SIGUSR1", "1 SIGUSR1"])
         self.type(CTRL_C)
-        self.assertEqual(job.wait(PATIENCE), 130)
+        self.assertEqual(job.wait(PATIENCE), INTERRUPTED)
         self.assertTrue(are_gone(ranks))
 
     def test_a_rank_that_dies_of_ctrl_c_brings_the_others_no_second_signal(self) -> None:

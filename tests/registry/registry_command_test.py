@@ -1,6 +1,7 @@
 """`sideband registry`, from outside a job and from inside a rank."""
 
 import json
+import os
 import signal
 import unittest
 
@@ -48,6 +49,13 @@ class Command(Case):
                 [row[field] for field in ("segment", "tokens", "key", "type", "value")],
                 ["job-1", ["a", "b"], "k", kind, json.loads(text)],
             )
+
+    def test_json_loses_no_value_that_it_cannot_hold(self) -> None:
+        self.running()
+        self.registry("put", "--type", "real", "k", "inf")
+        self.assertEqual(json.loads(self.registry("get", "--json", "k"))["value"], "inf")
+        self.registry("put", "k", os.fsdecode(b"a\xff"))
+        self.assertEqual(json.loads(self.registry("get", "--json", "k"))["hex"], "61ff")
 
     def test_dump(self) -> None:
         self.running()

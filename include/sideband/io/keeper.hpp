@@ -29,9 +29,10 @@ struct child_event {
         started,       ///< `value` is its process id.
         cannot_enter,  ///< Its directory; `value` is an errno, as for the next.
         cannot_execute,
-        exited,       ///< `value` is its exit code.
-        signalled,    ///< `value` is the signal.
-        group_empty,  ///< It has ended, and so has all that was in its process group.
+        lacks_interpreter,  ///< The program is there, but what would run it is not.
+        exited,             ///< `value` is its exit code.
+        signalled,          ///< `value` is the signal.
+        group_empty,        ///< It has ended, and so has all that was in its process group.
     };
 
     child_id child = 0;

@@ -48,6 +48,9 @@ struct job_result {
     std::string message;         ///< Names the rank, the host and the cause; empty on success.
     std::optional<int> culprit;  ///< The rank to blame.
 
+    /// Whether it was terminated or timed out, even if a rank had failed before that.
+    bool was_cut_short = false;
+
     /// After a timeout, what each rank was doing.
     std::vector<rank_status> stuck;
 
