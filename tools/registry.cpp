@@ -90,7 +90,8 @@ task<int> use_registry(io::loop& loop, registry_options chosen) {
     const registry::segment segment =
         chosen.segment ? all.segment(*chosen.segment) : all.job_segment(found.second);
     const registry::tokens container(chosen.tokens);
-    const registry::query many = registry::query::all_of(container).keys(chosen.keys);
+    registry::query many = registry::query::all_of(container);
+    if (!chosen.keys.empty()) many = many.keys(chosen.keys);
 
     std::string text;
     switch (chosen.what) {

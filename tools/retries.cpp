@@ -25,7 +25,11 @@ task<> retries::begin() {
 }
 
 task<bool> retries::recover_from(accident suffered) {
-    if (++restarts_ > chosen_->max_restarts || !drop_lost_hosts(suffered.hosts)) co_return false;
+    if (++restarts_ > chosen_->max_restarts) co_return false;
+    if (!drop_lost_hosts(suffered.hosts)) {
+        co_await complain(*loop_, "sideband: no restart, since no host is left\n");
+        co_return false;
+    }
     if (suffered.has_read_input && !rewind_input()) {
         co_await complain(*loop_,
                           "sideband: no restart, since it would lack the standard input that has "
@@ -38,10 +42,11 @@ task<bool> retries::recover_from(accident suffered) {
     if (newest != passed_over_) rules.snapshot.reset();
     rules.waits_for_debugger = false;
     chosen_->has_count = true;
-    const std::string news =
-        fmt::format("sideband: restart {} of at most {}{}\n", restarts_, chosen_->max_restarts,
-                    newest ? "" : ", from the start, since there is no snapshot yet");
-    co_await print(*loop_, STDERR_FILENO, news);
+    std::string_view how = newest ? "" : ", from the start, since there is no snapshot yet";
+    if (newest && suffered.has_read_input) how = ", with standard input from its beginning";
+    const std::string news = fmt::format("sideband: restart {} of at most {}{}\n", restarts_,
+                                         chosen_->max_restarts, how);
+    co_await complain(*loop_, news);
     co_return true;
 }
 
@@ -49,7 +54,8 @@ task<bool> retries::recover_from(accident suffered) {
 bool retries::drop_lost_hosts(const std::vector<host_status>& hosts) {
     const auto is_lost = [&](const host_entry& listed) {
         return std::ranges::any_of(hosts, [&](const host_status& each) {
-            return each.host.name == listed.name && each.state == host_status::stage::lost;
+            return each.host.name == listed.name &&
+                   (each.state == host_status::stage::lost || each.failed_to_start);
         });
     };
     if (std::erase_if(chosen_->places.hosts, is_lost) == 0) return true;

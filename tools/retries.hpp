@@ -29,6 +29,8 @@ public:
     /// Says on standard error what comes next. False if that is no further try.
     task<bool> recover_from(accident suffered);
 
+    [[nodiscard]] bool has_retried() const noexcept { return restarts_ != 0; }
+
 private:
     bool drop_lost_hosts(const std::vector<host_status>& hosts);
     [[nodiscard]] bool rewind_input() const;

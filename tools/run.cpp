@@ -39,8 +39,8 @@ public:
           streams_(loop, launcher_),
           signals_(loop, caught_, launcher_, chosen) {}
 
-    task<attempt> run() {
-        const int status = co_await supervise();
+    task<attempt> run(bool is_retry) {
+        const int status = co_await supervise(is_retry);
         if (signals_.told_to_end() != 0) accident_.reset();
         if (accident_) accident_->has_read_input = streams_.has_read_input();
         const ending end{status, status == 128 + SIGINT && signals_.was_interrupted()};
@@ -48,8 +48,10 @@ public:
     }
 
 private:
-    task<int> supervise() {
-        const auto created = co_await create_job(*loop_, launcher_, chosen_, signals_);
+    task<int> supervise(bool is_retry) {
+        const auto creation = co_await as_result(create_job(*loop_, launcher_, chosen_, signals_));
+        if (!creation && is_retry) co_return co_await blame_hosts(creation.error());
+        const std::variant<job, int>& created = *creation;
         if (const int* status = std::get_if<int>(&created)) co_return *status;
         const job& main = std::get<job>(created);
         std::optional<cr::snapshot_number> source;
@@ -71,6 +73,17 @@ private:
             co_return **abandoned;
         }
         co_return *ended;
+    }
+
+    /// A host that is going down first loses its ranks, and then fails to start.
+    task<int> blame_hosts(error failure) {
+        std::vector<host_status> hosts = co_await launcher_.hosts();
+        if (std::ranges::none_of(hosts, &host_status::failed_to_start)) throw error(failure);
+        accident_ = {std::move(hosts)};
+        static_cast<void>(co_await as_result(launcher_.shutdown()));
+        const std::string report = fmt::format("sideband: {}\n", failure.what());
+        co_await complain(*loop_, report);
+        co_return 1;
     }
 
     task<std::optional<cr::snapshot_number>> enable_checkpoints(const job& main) {
@@ -213,9 +226,9 @@ private:
 };
 
 /// Each has a launcher of its own, in which the job has the same names.
-task<attempt> try_once(io::loop& loop, run_options& chosen) {
+task<attempt> try_once(io::loop& loop, run_options& chosen, bool is_retry) {
     supervisor job(loop, chosen);
-    co_return co_await job.run();
+    co_return co_await job.run(is_retry);
 }
 
 }  // namespace
@@ -237,7 +250,7 @@ task<ending> run(io::loop& loop, run_options chosen) {
     if (chosen.takes_checkpoints()) record_options(loop.backend(), chosen);
     for (retries further(loop, chosen);;) {
         co_await further.begin();
-        const attempt made = co_await try_once(loop, chosen);
+        const attempt made = co_await try_once(loop, chosen, further.has_retried());
         if (!made.suffered) co_return made.end;
         const bool goes_on = co_await further.recover_from(*made.suffered);
         if (!goes_on) co_return made.end;

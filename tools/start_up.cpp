@@ -1,5 +1,7 @@
 #include "start_up.hpp"
 
+#include <csignal>
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <unistd.h>
@@ -95,6 +97,11 @@ task<std::variant<job, int>> create_job(io::loop& loop, launcher& head, run_opti
         const std::string report = fmt::format("sideband: the start timed out after {}: {}\n",
                                                format_duration(limit), state);
         co_await print(loop, STDERR_FILENO, report);
+    }
+    if (status == 128 + SIGTERM && chosen.takes_checkpoints()) {
+        co_await complain(loop,
+                          "sideband: the job was ended before it had begun, so nothing is lost\n");
+        co_return cr::preempted_status;
     }
     co_return status;
 }

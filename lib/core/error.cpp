@@ -63,4 +63,16 @@ void detail::invariant_broken(const char* claim, std::source_location where) noe
     std::abort();
 }
 
+error detail::caught_error() {
+    try {
+        throw;
+    } catch (const error& cause) {
+        return cause;
+    } catch (const std::exception& cause) {
+        return {errc::invalid_argument, cause.what()};
+    } catch (...) {
+        return {errc::invalid_argument, "an exception of an unknown type was thrown"};
+    }
+}
+
 }  // namespace sideband

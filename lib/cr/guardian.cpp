@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <sideband/core/text.hpp>
+#include <sideband/io/storage.hpp>
 
 #include "../core/checks.hpp"
 
@@ -25,6 +26,30 @@ policy checked(policy rules) {
     return rules;
 }
 
+/// Seeks it where its ranks did. One that this host does not have is left for them to seek again.
+std::string locate_program(io::backend& backend, const program& run, const std::string& origin) {
+    const std::string& given = run.command.at(0);
+    if (given.starts_with('/') || given.find('/') == std::string::npos) return given;
+    for (const std::string& place : {run.directory, origin}) {
+        std::string path = detail::anchored(given, place);
+        try {
+            if (backend.storage().size_of(path)) return path;
+        } catch (const error&) {  // NOLINT(bugprone-empty-catch): nor could a rank look there.
+        }
+    }
+    return given;
+}
+
+/// With absolute paths, so that a restart may begin anywhere.
+std::vector<program> anchor_programs(io::backend& backend, std::vector<program> programs,
+                                     const std::string& origin) {
+    for (program& each : programs) {
+        each.directory = detail::anchored(each.directory, origin);
+        each.command.at(0) = locate_program(backend, each, origin);
+    }
+    return programs;
+}
+
 }  // namespace
 
 guardian::guardian(oob::rpc& over, registry::server& shared, std::unique_ptr<subject> job,
@@ -34,8 +59,8 @@ guardian::guardian(oob::rpc& over, registry::server& shared, std::unique_ptr<sub
       job_(std::move(job)),
       rules_(checked(std::move(request.rules))),
       kind_(&find_checkpointer(rules_.checkpointer)),
-      origin_(std::move(request.origin)),
-      store_(loop(), detail::anchored(rules_.directory, origin_)),
+      programs_(anchor_programs(loop().backend(), job_->programs(), request.origin)),
+      store_(loop(), detail::anchored(rules_.directory, request.origin)),
       enabled_at_(loop().now()),
       process_ids_(static_cast<std::size_t>(job_->size())),
       tasks_(loop(), duty::service) {}

@@ -90,7 +90,7 @@ private:
     std::unique_ptr<subject> job_;
     policy rules_;
     const checkpointer_kind* kind_;
-    std::string origin_;
+    std::vector<program> programs_;
     store store_;
 
     time_point enabled_at_;

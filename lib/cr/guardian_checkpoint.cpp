@@ -5,7 +5,6 @@
 #include <sideband/core/combine.hpp>
 #include <sideband/core/pack.hpp>
 #include <sideband/core/text.hpp>
-#include <sideband/io/storage.hpp>
 
 #include "guardian.hpp"
 
@@ -45,33 +44,14 @@ private:
     scope tasks_;
 };
 
-/// Seeks it where its ranks did. One that this host does not have is left for them to seek again.
-std::string locate_program(io::backend& backend, const program& run, const std::string& origin) {
-    const std::string& given = run.command.at(0);
-    if (given.starts_with('/') || given.find('/') == std::string::npos) return given;
-    for (const std::string& place : {run.directory, origin}) {
-        std::string path = detail::anchored(given, place);
-        try {
-            if (backend.storage().size_of(path)) return path;
-        } catch (const error&) {  // NOLINT(bugprone-empty-catch): nor could a rank look there.
-        }
-    }
-    return given;
-}
-
 }  // namespace
 
-/// With absolute paths, so that a restart may begin anywhere.
 manifest guardian::describe_job() const {
     manifest contents;
     contents.checkpointer = rules_.checkpointer;
     contents.options = rules_.record();
     contents.ranks.resize(static_cast<std::size_t>(job_->size()));
-    contents.programs = job_->programs();
-    for (program& each : contents.programs) {
-        each.directory = detail::anchored(each.directory, origin_);
-        each.command.at(0) = locate_program(loop().backend(), each, origin_);
-    }
+    contents.programs = programs_;
     return contents;
 }
 

@@ -6,6 +6,7 @@
 #include <sideband/iof/client.hpp>
 
 #include "../core/checks.hpp"
+#include "marks.hpp"
 #include "sinks.hpp"
 #include "source.hpp"
 
@@ -31,6 +32,10 @@ task<> await_end(std::shared_ptr<route_state> state) {
 
 selection output_to_sink(name set, stream_set streams) {
     return {.set = set, .streams = std::move(streams), .is_sink = true};
+}
+
+void check_stream(stream which) {
+    if (which == notice_stream) throw error(errc::invalid_argument, "the last stream is reserved");
 }
 
 format for_set(format style, name set) {
@@ -71,7 +76,12 @@ route client::begin(std::shared_ptr<route_state> state, task<> work) {
 }
 
 task<> client::carry(std::shared_ptr<route_state> state, task<> work) {
-    const result<> outcome = co_await as_result(std::move(work));
+    result<> outcome;
+    try {
+        outcome = co_await as_result(std::move(work));
+    } catch (...) {
+        outcome = detail::caught_error();
+    }
     if (!outcome && outcome.code() != errc::cancelled) {
         state->failure = outcome.error();
         if (!failed_ || failed_->is_reported) failed_ = state;
@@ -105,6 +115,7 @@ task<route> client::publish(name who, stream which, role as, int descriptor) {
 
 task<route> client::publish(name who, stream which, role as, io::file opened) {
     if (!who.is_single()) throw not_one_process(who);
+    check_stream(which);
     if (as == role::source) {
         co_await hub_->begin_stream(flow::output, who, which);
         co_return begin_source(std::move(opened), flow::output, who, which);
@@ -130,6 +141,7 @@ task<> client::unpublish(name who, stream which) {
 }
 
 task<route> client::push(int descriptor, name set, stream which) {
+    check_stream(which);
     io::file from = io::file::borrow(loop_->backend(), descriptor, io::interest::read);
     co_await hub_->begin_stream(flow::input, set, which);
     co_return begin_source(std::move(from), flow::input, set, which);

@@ -1,6 +1,7 @@
 library_sources += files(
   'chunk.cpp',
   'client.cpp',
+  'record_files.cpp',
   'remote_hub.cpp',
   'renderer.cpp',
   'router.cpp',

@@ -15,6 +15,8 @@ task<std::span<const chunk>> subscription::next_batch() {
 
 task<> subscription::refill() {
     if (position_ != batch_.size()) co_return;
+    const mutex::guard turn = co_await fetching_->lock();
+    if (position_ != batch_.size()) co_return;
     std::vector<chunk> fetched = co_await tap_->fetch(fetched_);
     fetched_ += fetched.size();
     batch_ = std::move(fetched);

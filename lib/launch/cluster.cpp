@@ -137,7 +137,8 @@ void cluster::forget_tool(name tool) {
 task<std::vector<host_status>> cluster::hosts(bool needs_slots) {
     if (needs_slots) co_await learn_slots();
     std::vector<host_status> rows;
-    for (const host_pool::record& each : pool_.all()) rows.push_back({each.host, each.state});
+    for (const host_pool::record& each : pool_.all())
+        rows.push_back({each.host, each.state, each.failed_to_start});
     co_return rows;
 }
 
@@ -163,6 +164,7 @@ void cluster::start_daemons(const std::set<int>& hosts) {
     const std::vector<int> numbers = tree_->grow(entries);
     for (std::size_t i = 0; i < idle.size(); ++i) {
         pool_.at(idle[i]).state = host_stage::starting;
+        pool_.at(idle[i]).failed_to_start = false;
         pool_.at(idle[i]).daemon = numbers[i];
         host_of_[numbers[i]] = idle[i];
     }
@@ -244,6 +246,10 @@ void cluster::on_ready(int daemon, report_ready report) {
 
 void cluster::on_lost(const report_lost& report) {
     rpc_->carrier().loop().log(layer::launch, log_level::warn, "{}", report.why);
+    if (const auto found = host_of_.find(report.daemon); found != host_of_.end()) {
+        host_pool::record& place = pool_.at(found->second);
+        place.failed_to_start = place.state == host_stage::starting;
+    }
     for (const int each : tree_->remove(report.daemon)) bury(each, report.why);
 }
 

@@ -16,6 +16,7 @@ public:
     struct record {
         host_entry host;
         host_status::stage state = host_status::stage::idle;
+        bool failed_to_start = false;
         std::optional<int> daemon;  ///< 0 for the head's own host.
         int ranks = 0;              ///< Of the jobs that have not finished.
         std::string machine;        ///< What it calls itself, once it is ready.

@@ -28,13 +28,16 @@ task<std::vector<rank_status>> job::status() const {
 job_events::job_events(job of) : job_(std::move(of)) {}
 
 task<std::optional<rank_event>> job_events::next() {
-    if (waiting_.empty()) {
-        auto batch = co_await job_.rpc_->call(head_name, launch::fetch_events{job_.id(), fetched_});
+    while (waiting_.empty()) {
+        const std::uint64_t known = fetched_;
+        auto batch = co_await job_.rpc_->call(head_name, launch::fetch_events{job_.id(), known});
+        // Another task has fetched these meanwhile.
+        if (fetched_ != known) continue;
+        if (batch.empty()) co_return std::nullopt;
         fetched_ += batch.size();
         waiting_.assign(std::make_move_iterator(batch.begin()),
                         std::make_move_iterator(batch.end()));
     }
-    if (waiting_.empty()) co_return std::nullopt;
     rank_event first = std::move(waiting_.front());
     waiting_.pop_front();
     co_return first;

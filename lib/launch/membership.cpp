@@ -75,7 +75,8 @@ task<> membership::plead() {
 }
 
 void membership::relate(job_facts other) {
-    for (int rank = 0; rank < other.size; ++rank) self_->station().roster().meet({other.id, rank});
+    self_->station().roster().meet_job(other.id, other.size);
+    self_->station().mailbox().fail_hopeless();
     watch_departures(other.id);
 }
 

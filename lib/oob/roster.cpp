@@ -21,6 +21,11 @@ void roster::meet(name peer) {
     if (!is_sibling(peer) && peer.job != runtime_job && !has_gone(peer)) strangers_.insert(peer);
 }
 
+void roster::meet_job(job_id job, int size) {
+    other_sizes_[job] = size;
+    for (int rank = 0; rank < size; ++rank) meet({job, rank});
+}
+
 void roster::depart(name peer, const error& cause, bool said_goodbye) {
     if (!losses_.emplace(peer, loss{cause, said_goodbye}).second) return;
     strangers_.erase(peer);
@@ -52,6 +57,7 @@ void roster::depart_job(job_id job, const error& cause) {
 }
 
 void roster::forget(job_id job) {
+    other_sizes_.erase(job);
     std::erase_if(strangers_, [&](name each) { return each.job == job; });
     std::erase_if(losses_, [&](const auto& each) { return each.first.job == job; });
     std::erase_if(departures_, [&](name each) { return each.job == job; });
@@ -77,8 +83,10 @@ bool roster::was_told_of(name peer) const noexcept {
 
 std::optional<error> roster::check_name(name peer) const {
     if (!peer.is_single()) return not_one_process(peer);
-    if (job_size_ != 0 && peer.job == self_.job && peer.rank >= job_size_)
-        return no_such_peer(errc::addressee_unknown, peer, job_size_);
+    int size = peer.job == self_.job ? job_size_ : 0;
+    if (const auto other = other_sizes_.find(peer.job); other != other_sizes_.end())
+        size = other->second;
+    if (size != 0 && peer.rank >= size) return no_such_peer(errc::addressee_unknown, peer, size);
     return std::nullopt;
 }
 

@@ -244,10 +244,8 @@ task<> rpc::handle(message arrived) {
         }
         buffer answer = co_await found->second(heading, reader.rest());
         if (heading.kind == kind::call) transmit(reverse(heading, kind::reply), std::move(answer));
-    } catch (const error& cause) {
-        bounce(heading, cause);
-    } catch (const std::exception& cause) {
-        bounce(heading, error(errc::invalid_argument, cause.what()));
+    } catch (...) {
+        bounce(heading, detail::caught_error());
     }
     if (heading.kind == kind::call) running_.erase({heading.source, heading.id});
 }

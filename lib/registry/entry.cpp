@@ -23,6 +23,10 @@ query query::all_of(tokens wanted) { return {match::all, std::move(wanted), {}};
 query query::any_of(tokens wanted) { return {match::any, std::move(wanted), {}}; }
 query query::exactly(tokens wanted) { return {match::exactly, std::move(wanted), {}}; }
 
+query query::with_keys(tokens only) const {
+    return only.words().empty() ? any_of({}) : query(how_, wanted_, std::move(only));
+}
+
 std::string to_string(const tokens& container) {
     return fmt::format("{{{}}}", fmt::join(container.words(), ", "));
 }

@@ -1,4 +1,5 @@
 #include <array>
+#include <cmath>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -15,7 +16,14 @@ value& value::operator=(const value& other) = default;
 value& value::operator=(value&& other) noexcept = default;
 value::~value() = default;
 
-bool value::operator==(const value& other) const = default;
+/// NaN equals itself, or `compare_and_swap` could never replace one.
+bool value::operator==(const value& other) const {
+    const auto is_nan = [](const any_kind& held) {
+        const auto* real = std::get_if<double>(&held);
+        return real != nullptr && std::isnan(*real);
+    };
+    return held_ == other.held_ || (is_nan(held_) && is_nan(other.held_));
+}
 
 bytes_view value::raw() const noexcept {
     if (const auto* text = std::get_if<std::string>(&held_)) return to_bytes(*text);

@@ -131,11 +131,28 @@ TEST_CASE("several values unpack together or in turn, and views copy nothing") {
 TEST_CASE("containers of one kind stand for each other, and replace old contents") {
     CHECK(sb::unpack<std::set<int>>(sb::pack(std::list{2, 1})) == std::set{1, 2});
     CHECK(sb::unpack<std::chrono::milliseconds>(sb::pack(2s)) == 2000ms);
+    CHECK(sb::unpack<std::chrono::duration<double>>(sb::pack(1500ms)).count() == 1.5);
 
     report old = sample();
     const sb::buffer empty = sb::pack(report());
     sb::unpacker(empty.bytes()).read(old);
     CHECK(old == report());
+}
+
+TEST_CASE("a duration comes back as it was, or not at all") {
+    const auto survives = []<class T>(T given) { return sb::unpack<T>(sb::pack(given)) == given; };
+    CHECK(survives(std::chrono::seconds::max()));
+    CHECK(survives(std::chrono::milliseconds::min()));
+    CHECK(survives(std::chrono::years(300)));
+    CHECK(survives(std::chrono::duration<double>(2.5e-10)));
+    CHECK(survives(std::chrono::duration<long, std::ratio<1, 60>>(1)));
+    CHECK(survives(std::chrono::duration<long, std::ratio<1, 60>>(60)));
+    const auto refuses = [](auto given) {
+        throws([&] { return sb::unpack<std::chrono::seconds>(sb::pack(given)); },
+               sb::errc::wrong_type, "this unit cannot hold");
+    };
+    refuses(1500ms);
+    refuses(std::chrono::milliseconds::max());
 }
 
 TEST_CASE("packed bytes are the same on every host") {

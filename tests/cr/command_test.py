@@ -36,6 +36,22 @@ class Run(CheckpointCase):
         self.write("out/rank-0.stdout", "")
         self.assert_fails(self.tool("restart", "ck"), 1, "rank-0.stdout has 0 bytes")
 
+    def test_a_file_that_was_moved_away_goes_on_in_a_new_one(self) -> None:
+        self.preempt(self.begin("halo", 3, "--output-dir", "out"))
+        (self.directory / "out").rename(self.directory / "earlier")
+        job = self.restart()
+        self.checkpoint(job)
+        file = self.directory / "out/rank-0.stdout"
+        size = file.stat().st_size
+        wait_until(lambda: file.stat().st_size > size)
+        ranks = self.ranks(job)
+        job.discard()
+        wait_until(lambda: are_gone(ranks))
+        self.stop(self.restart())
+        for path in self.directory.glob("out/rank-*"):
+            path.write_text((self.directory / "earlier" / path.name).read_text() + path.read_text())
+        self.assert_unbroken_output(3)
+
     def test_no_snapshot_is_ahead_of_its_output_files(self) -> None:
         job = self.begin("hooks", 2, "--output-dir", "out")
         self.checkpoint(job)

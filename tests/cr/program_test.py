@@ -68,6 +68,14 @@ class Hooks(CheckpointCase):
         self.assertEqual(self.snapshots(), [1])
         self.stop(self.restart())
 
+    def test_a_hook_may_throw_anything(self) -> None:
+        job = self.begin("hooks", 2)
+        order = self.write("odd-before-quiesce", "")
+        self.assert_fails(self.ask(job), 1, "rank 1: an exception of an unknown type")
+        order.unlink()
+        self.checkpoint(job)
+        self.stop(job)
+
     def test_hooks_that_never_end(self) -> None:
         job = self.begin("hooks", 2, "--checkpoint-timeout", SHORT_TIMEOUT)
         for step, phase, expected in (
@@ -190,6 +198,7 @@ class State(CheckpointCase):
         self.write("stop", "")
         self.stop(self.restart())
         self.assertEqual((self.directory / "out/rank-2.stdout").read_text(), before)
+        self.assertIn("wrapper of 2", (self.directory / "out/restart.rank-2.stdout").read_text())
         self.assertIn("wrapper of 0", (self.directory / "out/rank-0.stdout").read_text())
 
     def test_each_departure_is_given_once(self) -> None:

@@ -18,6 +18,7 @@ sb::task<> note_step(sb::node& self, std::string step, sb::occasion when) {
     if (self.rank() != 1) co_return;
     say("{} {}", step, to_string(when));
     if (has_file("fail-" + step)) throw std::runtime_error(step + " was told to fail");
+    if (has_file("odd-" + step)) throw sb::tag{1};
     if (has_file("hang-" + step)) co_await sb::sleep_for(1h);
     while (has_file("wait-" + step)) co_await sb::sleep_for(1ms);
 }

@@ -4,7 +4,7 @@ import os
 import signal
 import unittest
 
-from checkpoint_case import CheckpointCase
+from checkpoint_case import PREEMPTED, CheckpointCase
 from harness import Word
 from stand_in import OnHosts
 
@@ -102,6 +102,23 @@ class Hosts(CheckpointCase, OnHosts):
         job.err.until("restart 1 of at most 1\nrestarted\n")
         self.stop(job)
         self.assert_unbroken_output(4)
+
+    def test_and_one_that_fails_to_start_again(self) -> None:
+        job = self.begin("halo", 4, "-H", "a:2,b:2", "--max-restarts", "2")
+        self.checkpoint(job)
+        self.before("b", "exit 255")
+        os.kill(self.ranks(job)[3], signal.SIGKILL)
+        self.assertIn(
+            "no daemon started on b", job.err.until("restart 2 of at most 2\nrestarted\n")
+        )
+        self.stop(job)
+
+    def test_preemption_while_the_hosts_start(self) -> None:
+        self.before("a", "exec sleep 600")
+        job = self.start("--checkpoint-dir", "ck", "-H", "a", "true")
+        self.daemon("a")
+        job.terminate()
+        self.assert_fails(job.finish(), PREEMPTED, "nothing is lost")
 
     def test_every_host_must_see_the_directory(self) -> None:
         # Each process finds its own working directory there.

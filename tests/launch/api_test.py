@@ -5,7 +5,8 @@ import unittest
 
 from harness import SCENARIO, SIDEBAND, SLEEPER, Case, Outcome, are_gone
 
-STREAMS = "stream_refusals pull_and_push publish flush buffer pacing"
+STREAMS = "stream_refusals pull_and_push publish flush buffer pacing two_readers faulty_filter"
+STREAMS += " record_twice"
 LAUNCHER = "events results refusals control handles " + STREAMS
 REQUESTS = "replies errors giving_up leases lost_server lost_client lost_relay late_reply"
 

@@ -201,6 +201,8 @@ sb::task<> family(sb::node& self) {
     expect_error(co_await sb::as_result(self.launcher().launch(sb::program("/no/such/program"))),
                  std::errc::no_such_file_or_directory, "/no/such/program");
     const sb::job children = co_await self.launcher().launch(own_program("family").set_count(2));
+    expect_error(co_await sb::as_result(self.recv(children.rank(2), greeting)),
+                 sb::errc::addressee_unknown, "has 2 ranks");
     for (int rank = 0; rank < 2; ++rank) co_await self.send(children.rank(rank), greeting, "");
     for (int rank = 0; rank < 2; ++rank) co_await self.recv(children.all(), greeting);
     expect_error(co_await sb::as_result(self.recv(children.all(), greeting)), sb::errc::peer_lost);

@@ -1,5 +1,7 @@
 // A launcher's I/O forwarding.
+#include <algorithm>
 #include <array>
+#include <fstream>
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -62,6 +64,8 @@ sb::task<> stream_refusals(sb::launcher& launcher) {
     expect_error(co_await as_result(streams.pull(job.all(), extra, pipe.reader())),
                  std::errc::bad_file_descriptor);
     expect_error(co_await as_result(streams.unpublish(job.rank(0), extra)), sb::errc::not_found);
+    expect_error(co_await as_result(streams.push(pipe.reader(), job.all(), stream{0xffff'ffff})),
+                 sb::errc::invalid_argument, "reserved");
     pipe.put("unwanted");
     const sb::iof::route input = co_await streams.push(pipe.reader(), job.all());
     expect_error(co_await as_result(input.done()), sb::errc::not_found, "takes stdin");
@@ -166,6 +170,57 @@ sb::task<> pacing(sb::launcher& launcher) {
     expect(got + rest.size() == 4'000'000);
 }
 
+sb::task<int> count_events(sb::job_events& from) {
+    for (int count = 0;; ++count) {
+        const auto next = co_await from.next();
+        if (!next) co_return count;
+    }
+}
+
+sb::task<> two_readers(sb::launcher& launcher) {
+    const sb::job job =
+        co_await launcher.create(shell("for n in 1 2 3; do echo $n; sleep 0; done"));
+    auto chunks = co_await launcher.iof().subscribe(job.all(), stream::out);
+    sb::job_events events = job.events();
+    const auto got = co_await sb::when_all(all_text(chunks), all_text(chunks), count_events(events),
+                                           count_events(events), job.start());
+    std::string text = std::get<0>(got) + std::get<1>(got);
+    std::ranges::sort(text);
+    expect_text(text, "\n\n\n123");
+    // It starts, it exits, and its output is complete.
+    expect(std::get<2>(got) + std::get<3>(got) == 3);
+}
+
+sb::task<> faulty_filter(sb::launcher& launcher) {
+    const sb::job job = co_await launcher.create(shell("echo a line"));
+    const pipe_ends sink;
+    sb::iof::format faulty;
+    faulty.show([](sb::name /*source*/) -> bool { throw std::out_of_range("a slip"); });
+    const sb::iof::route broken =
+        co_await launcher.iof().pull(job.all(), stream::out, sink.writer(), faulty);
+    co_await launcher.iof().pull(job.all(), stream::out, sink.writer());
+    co_await job.start();
+    expect_error(co_await sb::as_result(broken.done()), sb::errc::invalid_argument, "a slip");
+    co_await job.wait();
+    expect_text(sink.take(), "a line\n");
+}
+
+sb::task<> record_twice(sb::launcher& launcher) {
+    const sb::job job = co_await launcher.create(sleeper());
+    sb::iof::client& streams = launcher.iof();
+    co_await streams.record(job.all(), extra, "recorded");
+    const pipe_ends from;
+    for (const std::string_view text : {"first ", "second"}) {
+        co_await streams.publish(job.rank(0), extra, role::source, from.reader());
+        from.put(text);
+        co_await streams.unpublish(job.rank(0), extra);
+    }
+    co_await streams.flush(job.all());
+    std::string kept;
+    std::getline(std::ifstream("recorded/rank-0.7"), kept);
+    expect_text(kept, "first second");
+}
+
 }  // namespace
 
 launcher_catalogue stream_scenarios() {
@@ -174,7 +229,10 @@ launcher_catalogue stream_scenarios() {
             {"publish", publish},
             {"flush", flush},
             {"buffer", buffer},
-            {"pacing", pacing}};
+            {"pacing", pacing},
+            {"two_readers", two_readers},
+            {"faulty_filter", faulty_filter},
+            {"record_twice", record_twice}};
 }
 
 }  // namespace scenario

@@ -1,4 +1,5 @@
 #include <array>
+#include <cmath>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,7 @@ TEST_CASE("values keep their types") {
     CHECK(value(~std::uint64_t{0}).as<std::uint64_t>() == ~std::uint64_t{0});
     CHECK(value(1) == value(1UL));
     CHECK(value(1) != value(1.0));
+    CHECK(value(std::nan("")) == value(std::nan("")));
 
     throws([&] { return all[3].as<int>(); }, errc::wrong_type, "string, not integer");
     throws([&] { return all[1].as<bool>(); }, errc::wrong_type);
@@ -38,6 +40,13 @@ TEST_CASE("the order and repeats of tokens and of ranks do not matter") {
     CHECK(sb::group(2, 0, 2) == sb::group(0, 2));
     CHECK(to_string(collective_wait{"fence", 3, {1, 4, 5, 6, 9}}) ==
           "fence 3, which lacks ranks 1, 4-6, 9");
+}
+
+TEST_CASE("an empty list of keys selects nothing") {
+    store contents(no_limit);
+    const batch both = batch().put("c", "k", 1).erase(query().keys(std::vector<std::string>()));
+    contents.apply("s", both.operations(), writer);
+    CHECK(contents.select("s", query()).size() == 1);
 }
 
 TEST_CASE("arithmetic at the edges fails and says where") {

@@ -78,4 +78,10 @@ error system_failure(int number, std::string_view attempt);
 /// "`what` was cancelled".
 error cancellation(std::string_view what, std::optional<name> peer = std::nullopt);
 
+namespace detail {
+
+/// Inside a handler: whatever was thrown, as an `error`. Users' code may throw anything.
+error caught_error();
+
+}  // namespace detail
 }  // namespace sideband

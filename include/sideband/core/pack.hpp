@@ -35,7 +35,7 @@ public:
         } else if constexpr (std::is_enum_v<T>) {
             value(static_cast<std::underlying_type_t<T>>(item));
         } else if constexpr (is_instance<T, std::chrono::duration>) {
-            value(std::int64_t{std::chrono::duration_cast<std::chrono::nanoseconds>(item).count()});
+            time_span(item);
         } else if constexpr (std::same_as<T, tag>) {
             value(item.value);
         } else if constexpr (std::same_as<T, name>) {
@@ -53,6 +53,13 @@ public:
     }
 
 private:
+    template <class T>
+    void time_span(T item) {
+        if (const auto exact = exact_duration<std::chrono::nanoseconds>(item))
+            return value(std::int64_t{exact->count()});
+        value(duration_record<T>(item.count(), T::period::num, T::period::den));
+    }
+
     template <class T>
     void composite(const T& item) {
         if constexpr (is_instance<T, std::optional>) {

@@ -77,6 +77,25 @@ concept tuple_like = is_instance<T, std::tuple> || is_instance<T, std::pair>;
 template <class T>
 concept user_struct = lists_fields<T> || std::is_aggregate_v<T>;
 
+/// Empty unless both count in integers, and `To` can hold just that much time.
+template <class To, class From>
+constexpr std::optional<To> exact_duration(From given) noexcept {
+    if constexpr (std::integral<typename From::rep> && std::integral<typename To::rep>) {
+        using factor = std::ratio_divide<typename From::period, typename To::period>;
+        typename To::rep count{};
+        if (given.count() % factor::den == 0 &&
+            !__builtin_mul_overflow(given.count() / factor::den, factor::num, &count)) {
+            return To(count);
+        }
+    }
+    return std::nullopt;
+}
+
+/// How a duration packs if it is not a whole number of nanoseconds that fits 64 bits: its count,
+/// and the fraction of a second that it counts in.
+template <class Duration>
+using duration_record = std::tuple<typename Duration::rep, std::int64_t, std::int64_t>;
+
 template <number T>
 consteval packed_type number_type() {
     if (std::floating_point<T>) return sizeof(T) == 4 ? packed_type::float32 : packed_type::float64;

@@ -48,7 +48,7 @@ public:
         } else if constexpr (std::is_enum_v<T>) {
             item = static_cast<T>(next<std::underlying_type_t<T>>());
         } else if constexpr (is_instance<T, std::chrono::duration>) {
-            item = std::chrono::duration_cast<T>(std::chrono::nanoseconds(next<std::int64_t>()));
+            item = time_span<T>();
         } else if constexpr (std::same_as<T, tag>) {
             read(item.value);
         } else if constexpr (std::same_as<T, name>) {
@@ -67,6 +67,19 @@ public:
 
 private:
     using packed_type = detail::packed_type;
+
+    template <class T>
+    T time_span() {
+        if (!rest().empty() && rest().front() == static_cast<std::byte>(packed_type::record)) {
+            const auto [count, above, below] = next<detail::duration_record<T>>();
+            if (above == T::period::num && below == T::period::den) return T(count);
+        } else {
+            const std::chrono::nanoseconds whole(next<std::int64_t>());
+            if constexpr (std::floating_point<typename T::rep>) return whole;
+            if (const auto exact = detail::exact_duration<T>(whole)) return *exact;
+        }
+        mismatch("a duration", "one that this unit cannot hold");
+    }
 
     template <class T>
     void composite(T& item) {

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include <sideband/core/mutex.hpp>
 #include <sideband/iof/hub.hpp>
 
 namespace sideband::iof {
@@ -16,10 +17,10 @@ namespace sideband::iof {
 class subscription {
 public:
     /// \private
-    explicit subscription(std::unique_ptr<tap> opened) noexcept : tap_(std::move(opened)) {}
+    explicit subscription(std::unique_ptr<tap> opened) : tap_(std::move(opened)) {}
 
     /// Empty at the end: when the one job of its set has finished, or its one process has closed
-    /// each stream. Cancelling loses nothing.
+    /// each stream. Cancelling loses nothing. Of several tasks, one gets each chunk.
     task<std::optional<chunk>> next();
 
     /// All that is waiting, valid until the next call; empty at the end.
@@ -29,6 +30,7 @@ private:
     task<> refill();
 
     std::unique_ptr<tap> tap_;
+    std::unique_ptr<mutex> fetching_ = std::make_unique<mutex>();
     std::vector<chunk> batch_;
     std::size_t position_ = 0;
     std::uint64_t fetched_ = 0;

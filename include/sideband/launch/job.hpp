@@ -74,7 +74,8 @@ public:
     /// \private
     explicit job_events(job of);
 
-    /// Empty once every rank has ended and its output is complete. Cancelling loses nothing.
+    /// Empty once every rank has ended and its output is complete. Cancelling loses nothing. Of
+    /// several tasks, one gets each event.
     task<std::optional<rank_event>> next();
 
 private:

@@ -40,6 +40,7 @@ struct host_status {
 
     host_entry host;  ///< With its slots filled in, once its daemon has told them.
     stage state = stage::idle;
+    bool failed_to_start = false;  ///< Its daemon, the last time. The next job tries again.
 };
 
 }  // namespace sideband

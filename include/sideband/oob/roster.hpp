@@ -33,6 +33,9 @@ public:
     /// A process that we have dealings with.
     void meet(name peer);
 
+    /// Meets every rank of another job, which has no more.
+    void meet_job(job_id job, int size);
+
     /// All that `peer` sent can now be received. `cause` is what those who name it will be told.
     void depart(name peer, const error& cause, bool said_goodbye);
 
@@ -61,7 +64,8 @@ public:
     /// Why no other process of the set `from` can send again, if that is so.
     std::optional<error> hopeless(name from) {
         const bool plainly_alive =
-            losses_.empty() && from.rank >= any_rank && (job_size_ == 0 || from.rank < job_size_);
+            losses_.empty() && from.rank >= any_rank && (job_size_ == 0 || from.rank < job_size_) &&
+            (from.job == self_.job || from.rank == any_rank || other_sizes_.empty());
         return plainly_alive ? std::nullopt : examine(from);
     }
 
@@ -92,6 +96,7 @@ private:
     int job_size_;
     int siblings_gone_ = 0;
     std::unordered_set<name> strangers_;  ///< Living peers that are not of our job.
+    std::unordered_map<job_id, int> other_sizes_;
     std::unordered_map<name, loss> losses_;
     std::vector<name> departures_;
     detail::list<backlog, backlog> readers_;

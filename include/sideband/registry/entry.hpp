@@ -68,10 +68,10 @@ public:
     /// The one that has these and no others.
     static query exactly(tokens wanted);
 
-    /// The same, for only these keys.
+    /// The same, for only these keys. With none, it selects nothing.
     template <class... Keys>
     [[nodiscard]] query keys(Keys&&... only) const {
-        return {how_, wanted_, tokens(std::forward<Keys>(only)...)};
+        return with_keys(tokens(std::forward<Keys>(only)...));
     }
 
     [[nodiscard]] match how() const noexcept { return how_; }
@@ -93,6 +93,7 @@ public:
 
 private:
     query(match how, tokens wanted, tokens only) noexcept;
+    [[nodiscard]] query with_keys(tokens only) const;
 
     match how_ = match::all;
     tokens wanted_;

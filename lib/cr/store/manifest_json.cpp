@@ -125,10 +125,11 @@ manifest to_manifest(const parsed_json& value) {
 /// Depth is judged in a pass that keeps nothing, since a level takes 80 times its text in memory.
 parsed_json parse_shallow(const std::string& text) {
     static constexpr int deepest = 16;
-    static_cast<void>(parsed_json::parse(text, [](int depth, auto /*event*/, const auto& /*item*/) {
+    const auto judge = [](int depth, auto /*event*/, const auto& /*item*/) {
         if (depth <= deepest) return false;
         throw std::invalid_argument(fmt::format("it is nested more than {} deep", deepest));
-    }));
+    };
+    [[maybe_unused]] const parsed_json nothing = parsed_json::parse(text, judge);
     return parsed_json::parse(text);
 }
 
