@@ -27,9 +27,12 @@ add_project_arguments(
   language: 'cpp',
 )
 
-# The library is position-independent, and GCC would otherwise inline none of its functions.
 if get_option('optimization') != '0'
+  # The library is position-independent, and GCC would otherwise inline none of its functions.
   add_project_arguments('-fno-semantic-interposition', language: 'cpp')
+
+  # GCC 12 says so of each local intrusive list, though its destructor unlinks the items.
+  add_project_arguments(compiler.get_supported_arguments('-Wno-dangling-pointer'), language: 'cpp')
 endif
 
 # At this level GCC 12 says so, wrongly, of code in fmt 9's headers.
