@@ -84,7 +84,10 @@ record_files::file_map::iterator record_files::open(key origin) {
     host.remove(path_of(origin, aside_prefix));
     host.remove(path_of(origin, start_prefix));
     const io::file_handle made{host.create_file(path)};
-    begun_.insert(origin);
+    // Other jobs come and go without end, and only a daemon publishes their ranks' own output.
+    const auto [who, which] = origin;
+    if (who.job == main_job_ || (which != stream::out && which != stream::err))
+        begun_.insert(origin);
     return open_.try_emplace(origin, loop_->backend(), made, path).first;
 }
 

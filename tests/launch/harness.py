@@ -21,6 +21,10 @@ PATIENCE = 150.0  # Only a hang takes this long, even unoptimised and beside oth
 # The status of a command that died of Ctrl-C, which a shell gives as 130.
 INTERRUPTED = -signal.SIGINT
 
+# Under nohup or in the background these are ignored, which the programs under test would inherit.
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 T = TypeVar("T")
 Word = Union[str, bytes, Path]
 
