@@ -1,5 +1,6 @@
 #include "start_up.hpp"
 
+#include <algorithm>
 #include <csignal>
 
 #include <fmt/format.h>
@@ -68,6 +69,18 @@ task<> show_progress(io::loop& loop, launcher& head, bool& has_shown) {
     }
 }
 
+/// So that hosts which have gone down together are all known, and do not each cost a try.
+task<> await_remaining_hosts(launcher& head) {
+    for (;;) {
+        const std::vector<host_status> hosts = co_await head.hosts();
+        const auto is_starting = [](const host_status& each) {
+            return each.state == host_status::stage::starting;
+        };
+        if (std::ranges::none_of(hosts, is_starting)) co_return;
+        co_await sleep_for(std::chrono::milliseconds(10));
+    }
+}
+
 /// Gives the exit status, once a signal or the timeout says to stop waiting.
 task<int> await_interruption(signal_relay& signals, duration limit) {
     const auto number = co_await as_result(with_timeout(signals.await_order_to_give_up(), limit));
@@ -90,6 +103,9 @@ task<std::variant<job, int>> create_job(io::loop& loop, launcher& head, run_opti
     if (has_shown) co_await print(loop, STDERR_FILENO, std::string(clear_line));
     if (raced && !std::get<1>(*raced)) co_return *std::get<0>(*raced);
 
+    if (!raced && chosen.max_restarts != 0)
+        static_cast<void>(
+            co_await as_result(with_timeout(await_remaining_hosts(head), host_patience)));
     const std::string state = co_await describe_progress(head);
     co_await head.shutdown();
     const int status = *std::get<1>(*raced);

@@ -25,6 +25,24 @@ void detail::nested_too_deeply() {
                 fmt::format("packed values nest more than {} deep", max_pack_depth));
 }
 
+long double unpacker::count_in(std::int64_t above, std::int64_t below) {
+    expect_count(3, header(packed_type::record), "fields");
+    const auto type = raw<packed_type>();
+    std::optional<long double> count;
+    const auto read_if_it_is = [&]<class Number>(Number /*example*/) {
+        if (type == detail::number_type<Number>()) count = raw<Number>();
+    };
+    std::apply([&](auto... each) { (read_if_it_is(each), ...); },
+               std::tuple<std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t,
+                          std::uint16_t, std::uint32_t, std::uint64_t, float, double>());
+    if (!count) mismatch("a number", describe(type));
+    const auto its_above = next<std::int64_t>();
+    const auto its_below = next<std::int64_t>();
+    if (its_above == above && its_below == below) return *count;
+    if (its_above <= 0 || its_below <= 0) mismatch("a unit of time", "one that is not positive");
+    return *count * its_above * below / its_below / above;
+}
+
 std::size_t unpacker::choice(packed_type type, std::size_t choices) {
     const std::size_t chosen = header(type);
     if (chosen >= choices) {

@@ -47,14 +47,6 @@ task<watch> open_watch(server_link to, watch_request request) {
     co_return watch(to, std::move(claim));
 }
 
-task<> pass(server_link to, gate_request request) {
-    const segment in(to, request.segment);
-    const counter arrivals = gate_counter(request.gate);
-    co_await in.define_trigger(request.gate, trigger::at_least(arrivals, request.count));
-    co_await in.add(arrivals.container, request.gate, 1);
-    co_await send(to, request);
-}
-
 }  // namespace
 
 watch::watch(server_link to, std::shared_ptr<oob::lease> claim) noexcept
@@ -168,7 +160,7 @@ task<std::uint64_t> segment::wait_for_trigger(std::string_view trigger_name,
 }
 
 task<> segment::pass_gate(std::string_view gate, std::int64_t count) const {
-    return pass(link_, {name_, std::string(gate), count});
+    return send(link_, gate_request{name_, std::string(gate), count});
 }
 
 task<> segment::drop() const { return send(link_, drop_request{name_}); }

@@ -29,6 +29,7 @@ struct gates::gate final : store::observer {
     gates* owner;
     gate_request asked;
     std::unordered_set<name> come;  ///< Living ranks that are known to have been counted in.
+    std::map<job_id, std::int64_t> waiting;
     std::optional<result<>> outcome;
     std::int64_t last_living = 0;  ///< Of its turnout, once it has failed.
     condition ended;
@@ -43,17 +44,38 @@ std::shared_ptr<gates::gate> gates::find_or_add(const gate_request& request) {
     return made;
 }
 
-task<> gates::wait(name caller, gate_request request) {
+task<> gates::pass(name caller, gate_request request) {
+    const counter tally = gate_counter(request.gate);
+    store_->define_trigger(request.segment, request.gate, trigger::at_least(tally, request.count),
+                           caller);
+    store_->apply(request.segment, batch().add(tally.container, tally.key, 1).operations(), caller);
     forget_failures();
     const std::shared_ptr<gate> at = find_or_add(request);
     if (ranks_.counts(request.segment, caller)) at->come.insert(caller);
     review(at);
+    ++at->waiting[caller.job];
     if (!at->outcome) static_cast<void>(co_await as_result(at->ended.wait()));
+    --at->waiting[caller.job];
     if (!at->outcome) {
         throw cancellation(
             fmt::format("a wait at gate '{}' in segment '{}'", request.gate, request.segment));
     }
     at->outcome->throw_if_failed();
+}
+
+void gates::uncount_waiters(job_id job, const std::string& segment,
+                            std::vector<entry>& entries) const {
+    const tokens container = gate_counter("").container;
+    for (entry& each : entries) {
+        if (each.container != container || each.value.type() != value::kind::integer) continue;
+        for (auto found = awaited_.lower_bound({segment, each.key, INT64_MIN});
+             found != awaited_.end(); ++found) {
+            const std::shared_ptr<gate> at = found->second.lock();
+            if (at->asked.segment != segment || at->asked.gate != each.key) break;
+            const auto count = each.value.as<std::int64_t>();
+            if (!at->outcome && count >= at->waiting[job]) each.value = count - at->waiting[job];
+        }
+    }
 }
 
 void gates::on_departure(name rank) {

@@ -33,8 +33,13 @@ public:
 
     gates(store& contents, census ranks) noexcept : store_(&contents), ranks_(std::move(ranks)) {}
 
-    /// For a caller that has counted itself in. Fails with `peer_lost` if the gate cannot open.
-    task<> wait(name caller, gate_request request);
+    /// Counts the caller in and begins its wait in one step, so that no drop can come between.
+    /// Fails with `peer_lost` if the gate cannot open.
+    task<> pass(name caller, gate_request request);
+
+    /// Takes off the counters among `entries` those of `job` who are waiting, since after a restart
+    /// they come again.
+    void uncount_waiters(job_id job, const std::string& segment, std::vector<entry>& entries) const;
 
     /// After the census has come to show it.
     void on_departure(name rank);

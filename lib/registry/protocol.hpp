@@ -106,9 +106,9 @@ struct fired_request {
 
 inline counter gate_counter(std::string gate) { return {"gates", std::move(gate)}; }
 
-/// Waits for the gate's trigger, for as long as it can still fire.
+/// Counts the caller in, and waits for the gate's trigger for as long as it can still fire.
 struct gate_request {
-    static constexpr std::string_view command = "gate.wait";
+    static constexpr std::string_view command = "gate.pass";
     using reply = void;
 
     std::string segment;

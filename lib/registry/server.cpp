@@ -24,9 +24,8 @@ server::server(oob::rpc& over, std::string shared_directory, announcer announce)
       announce_(std::move(announce)) {
     serve_store(over, store_, tools_, std::bind_front(&server::is_running, this));
     over.serve<gate_request>([this](name caller, gate_request request) {
-        if (const auto job = job_of_segment(request.segment); job && !is_running(*job))
-            throw segment_ended(request.segment);
-        return gates_.wait(caller, std::move(request));
+        check_writable(request.segment, std::bind_front(&server::is_running, this));
+        return gates_.pass(caller, std::move(request));
     });
     over.serve<commit_request>(
         [this](name rank, const commit_request& request) { commit(rank, request); });

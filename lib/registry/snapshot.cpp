@@ -37,6 +37,19 @@ void store::restore(const std::string& segment, saved_segment saved, name writer
         wanted.assign(each);
         totals_.version = std::max(totals_.version, each.version);
     }
+    // First, so that the restoration fires none of them.
+    std::set<std::string> outdated;
+    const auto& present_triggers = segments_[segment].triggers;
+    for (const auto& [called, each] : present_triggers) {
+        if (each.condition && writers.contains(each.definer)) outdated.insert(called);
+    }
+    for (const saved_trigger& each : saved.triggers) {
+        const auto found = present_triggers.find(each.called);
+        if (found != present_triggers.end() && found->second.condition)
+            outdated.insert(each.called);
+    }
+    for (const std::string& each : outdated) remove_trigger(segment, each);
+
     segment_state& in = segments_[segment];
     transaction changes(in.entries, totals_, writers);
     for (const entry& each : in.entries.select(query())) {
@@ -52,13 +65,7 @@ void store::restore(const std::string& segment, saved_segment saved, name writer
     }
     announce(in, changes.commit());
 
-    for (const saved_trigger& each : saved.triggers) {
-        trigger_state& state = in.triggers[each.called];
-        if (!state.condition) define_trigger(segment, each.called, each.condition);
-        if (state.fired >= each.fired) continue;
-        state.fired = each.fired;
-        tell_listeners(in, state);
-    }
+    for (const saved_trigger& each : saved.triggers) restore_trigger(segment, each, writers);
     tidy(segment);
 }
 
@@ -73,7 +80,10 @@ std::vector<std::string> server::segments_for(job_id job) const {
 
 buffer server::save(job_id job) const {
     saved_registry saved;
-    for (const std::string& each : segments_for(job)) saved.segments[each] = store_.save(each);
+    for (const std::string& each : segments_for(job)) {
+        saved.segments[each] = store_.save(each);
+        gates_.uncount_waiters(job, each, saved.segments[each].entries);
+    }
     saved.modex =
         store_.select(std::string(modex_segment), query::all_of(tokens_of({job, any_rank})));
     std::erase_if(saved.modex, [](const entry& each) {

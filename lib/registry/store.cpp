@@ -193,7 +193,13 @@ void store::forget(observer& gone) {
 }
 
 void store::define_trigger(const std::string& segment, const std::string& trigger_name,
-                           const trigger& condition) {
+                           const trigger& condition, name who) {
+    if (trigger_state* const added = install(segment, trigger_name, condition, who))
+        evaluate(segments_.at(segment), *added);
+}
+
+store::trigger_state* store::install(const std::string& segment, const std::string& trigger_name,
+                                     const trigger& condition, name who) {
     check_word(segment, "a segment's name");
     check_word(trigger_name, "a trigger's name");
     if (condition.counters.size() < (condition.when == trigger::test::equal ? 2U : 1U)) {
@@ -208,16 +214,28 @@ void store::define_trigger(const std::string& segment, const std::string& trigge
 
     segment_state& in = segments_[segment];
     trigger_state& state = in.triggers[trigger_name];
-    if (state.condition == condition) return;
+    if (state.condition == condition) return nullptr;
     if (state.condition) {
         throw error(errc::conflict, fmt::format("segment '{}' has another trigger named '{}'",
                                                 segment, trigger_name));
     }
     state.condition = condition;
+    state.definer = who;
     state.id = ++last_id_;
     in.triggers_by_id[state.id] = &state;
     for (const counter& each : condition.counters) in.interests.add(state.id, query_for(each));
-    evaluate(in, state);
+    return &state;
+}
+
+/// It has no news for a condition that held, and fired, before the snapshot.
+void store::restore_trigger(const std::string& segment, const saved_trigger& saved, name writers) {
+    trigger_state* const state = install(segment, saved.called, saved.condition, writers);
+    if (state == nullptr) return;
+    segment_state& in = segments_.at(segment);
+    state->fired = saved.fired;
+    if (saved.fired == 0) return evaluate(in, *state);
+    state->holds = holds(saved.condition, in.entries);
+    tell_listeners(in, *state);
 }
 
 /// Those who wait for it go on waiting, for the next of that name.

@@ -93,7 +93,7 @@ public:
     void observe(observer& added, const std::string& segment, interest wanted);
 
     void define_trigger(const std::string& segment, const std::string& trigger_name,
-                        const trigger& condition);
+                        const trigger& condition, name who = {});
     void remove_trigger(const std::string& segment, const std::string& trigger_name);
 
     void drop(const std::string& segment, name who);
@@ -102,8 +102,8 @@ public:
     [[nodiscard]] std::vector<std::string> segments_in_use() const;
     [[nodiscard]] saved_segment save(const std::string& segment) const;
 
-    /// Makes it as it was saved, in one change. Entries that were not saved stay, unless `writers`
-    /// wrote them. Versions go on rising, and a trigger has fired at least as often as it had.
+    /// Makes it as it was saved, in one change. Entries and triggers that were not saved stay,
+    /// unless `writers` made them. Versions go on rising.
     void restore(const std::string& segment, saved_segment saved, name writers);
 
     [[nodiscard]] std::size_t bytes() const noexcept { return totals_.bytes; }
@@ -114,6 +114,7 @@ private:
 
     struct trigger_state {
         std::optional<trigger> condition;
+        name definer;
         id_type id = 0;
         bool holds = false;
         std::uint64_t fired = 0;
@@ -131,6 +132,10 @@ private:
     std::vector<outcome> transact(const std::string& segment,
                                   const std::vector<operation>& operations, name who,
                                   bool is_lenient, allowance given);
+    /// Null if it is defined just so already.
+    trigger_state* install(const std::string& segment, const std::string& trigger_name,
+                           const trigger& condition, name who);
+    void restore_trigger(const std::string& segment, const saved_trigger& saved, name writers);
     void announce(segment_state& in, const std::vector<event>& changes);
     void wake(segment_state& in, observer& sleeper) const;
     void evaluate(segment_state& in, trigger_state& state) const;

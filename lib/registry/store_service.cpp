@@ -161,31 +161,31 @@ task<std::vector<event>> fetch_events(std::shared_ptr<event_queue> queue, std::u
     co_return co_await queue->fetch(known);
 }
 
+/// Nothing would ever clear up, or come to, the segment of a job that is not running.
+void check_live(const std::string& segment, const job_test& is_running) {
+    if (const auto job = job_of_segment(segment); job && !is_running(*job))
+        throw segment_ended(segment);
+}
+
 }  // namespace
 
-void serve_store(oob::rpc& over, store& contents, tool_watches& tools,
-                 std::function<bool(job_id)> is_running) {
-    // Nothing would ever clear up, or come to, the segment of a job that is not running.
-    const auto check_live = [is_running = std::move(is_running)](const std::string& segment) {
-        if (const auto job = job_of_segment(segment); job && !is_running(*job))
-            throw segment_ended(segment);
-    };
-    const auto check_writable = [check_live](const std::string& segment) {
-        if (segment == modex_segment)
-            throw error(errc::invalid_argument, fmt::format("segment '{}' is read-only", segment));
-        check_live(segment);
-    };
+void check_writable(const std::string& segment, const job_test& is_running) {
+    if (segment == modex_segment)
+        throw error(errc::invalid_argument, fmt::format("segment '{}' is read-only", segment));
+    check_live(segment, is_running);
+}
 
-    over.serve<apply_request>([&, check_writable](name who, const apply_request& request) {
+void serve_store(oob::rpc& over, store& contents, tool_watches& tools, const job_test& is_running) {
+    over.serve<apply_request>([&, is_running](name who, const apply_request& request) {
         const std::vector<operation>& operations = request.operations.operations();
         if (std::ranges::any_of(operations,
                                 [](auto& each) { return each.what != operation::kind::get; })) {
-            check_writable(request.segment);
+            check_writable(request.segment, is_running);
         }
         return contents.apply(request.segment, operations, who, request.is_lenient);
     });
-    over.serve<wait_request>([&, check_live](name /*who*/, wait_request request) {
-        check_live(request.segment);
+    over.serve<wait_request>([&, is_running](name /*who*/, wait_request request) {
+        check_live(request.segment, is_running);
         return wait_for_entries(contents, std::move(request));
     });
     over.serve<list_request>([&](name /*who*/, const list_request& request) {
@@ -196,12 +196,12 @@ void serve_store(oob::rpc& over, store& contents, tool_watches& tools,
         std::erase(names, modex_segment);
         return names;
     });
-    over.serve<drop_request>([&, check_writable](name who, const drop_request& request) {
-        check_writable(request.segment);
+    over.serve<drop_request>([&, is_running](name who, const drop_request& request) {
+        check_writable(request.segment, is_running);
         contents.drop(request.segment, who);
     });
-    over.serve<watch_request>([&, check_live](name who, const watch_request& request) {
-        check_live(request.segment);
+    over.serve<watch_request>([&, is_running](name who, const watch_request& request) {
+        check_live(request.segment, is_running);
         const bool is_tool = who.job >= first_tool_job && who.job != runtime_job;
         const auto queue = std::make_shared<event_queue>(is_tool ? &tools : nullptr);
         contents.observe(*queue, request.segment,
@@ -211,14 +211,14 @@ void serve_store(oob::rpc& over, store& contents, tool_watches& tools,
     over.serve<events_request>([&](name who, events_request request) {
         return fetch_events(over.held<event_queue>(who, request.lease), request.known);
     });
-    over.serve<define_request>([&, check_writable](name /*who*/, const define_request& request) {
-        check_writable(request.segment);
+    over.serve<define_request>([&, is_running](name who, const define_request& request) {
+        check_writable(request.segment, is_running);
         if (!request.condition)
             return contents.remove_trigger(request.segment, request.trigger_name);
-        contents.define_trigger(request.segment, request.trigger_name, *request.condition);
+        contents.define_trigger(request.segment, request.trigger_name, *request.condition, who);
     });
-    over.serve<fired_request>([&, check_live](name /*who*/, fired_request request) {
-        check_live(request.segment);
+    over.serve<fired_request>([&, is_running](name /*who*/, fired_request request) {
+        check_live(request.segment, is_running);
         return wait_for_trigger(contents, std::move(request));
     });
 }

@@ -16,9 +16,13 @@ struct tool_watches {
     condition caught_up;  ///< Notified when none is left behind.
 };
 
-/// Answers the requests of `segment` and `client` from `contents`. `is_running(job)` says whether
-/// that job's segment may be used.
-void serve_store(oob::rpc& over, store& contents, tool_watches& tools,
-                 std::function<bool(job_id)> is_running);
+/// Says whether a job is running, and so whether its segment may be used.
+using job_test = std::function<bool(job_id)>;
+
+/// Throws unless clients may change `segment`.
+void check_writable(const std::string& segment, const job_test& is_running);
+
+/// Answers the requests of `segment` and `client` from `contents`.
+void serve_store(oob::rpc& over, store& contents, tool_watches& tools, const job_test& is_running);
 
 }  // namespace sideband::registry

@@ -147,11 +147,17 @@ TEST_CASE("a duration comes back as it was, or not at all") {
     CHECK(survives(std::chrono::duration<double>(2.5e-10)));
     CHECK(survives(std::chrono::duration<long, std::ratio<1, 60>>(1)));
     CHECK(survives(std::chrono::duration<long, std::ratio<1, 60>>(60)));
+    const sb::buffer real = sb::pack(std::chrono::duration<double>(1.5));
+    CHECK(sb::unpack<std::chrono::milliseconds>(real) == 1500ms);
+    CHECK(sb::unpack<std::chrono::duration<float, std::milli>>(real) == 1500ms);
+    CHECK(sb::unpack<std::chrono::seconds>(sb::pack(10'000'000h)) == 10'000'000h);
     const auto refuses = [](auto given) {
         throws([&] { return sb::unpack<std::chrono::seconds>(sb::pack(given)); },
                sb::errc::wrong_type, "this unit cannot hold");
     };
     refuses(1500ms);
+    refuses(std::chrono::duration<double>(1.5));
+    refuses(std::chrono::hours::max());
     refuses(std::chrono::milliseconds::max());
 }
 

@@ -33,6 +33,7 @@ sb::task<> objects(sb::node& self) {
     std::vector<particle> many;
     std::string words;
     std::map<std::string, std::list<int>> nested;
+    std::pair<std::string, std::string_view> viewing;
     std::vector<double> other_type;
     std::vector<grown::particle> other_element;
     std::vector<std::string> other_packable;
@@ -40,6 +41,7 @@ sb::task<> objects(sb::node& self) {
     checkpoints.protect(has_file("other-key") ? "two" : "one", one);
     checkpoints.protect("span", std::span(four).first(has_file("other-size") ? 2 : 3));
     checkpoints.protect("words", words);
+    checkpoints.protect("viewing", viewing);
     if (has_file("more-keys")) checkpoints.protect("more", four);
     if (has_file("other-type")) {
         checkpoints.protect("many", other_type);
@@ -56,13 +58,14 @@ sb::task<> objects(sb::node& self) {
     const decltype(nested) lists{{"a", {1, 2}}, {"b", {}}};
     if (is_restart) {
         expect(one == own && four == std::array{1, 2, 3, 0} && many == std::vector(5000, own));
-        expect(words == "kept" && nested == lists);
+        expect(words == "kept" && nested == lists && viewing.second == "a literal");
     }
     one = own;
     four = {1, 2, 3, 4};
     many.assign(5000, own);
     words = "kept";
     nested = lists;
+    viewing.second = "a literal";
     co_await idle_until_stopped(self);
 }
 

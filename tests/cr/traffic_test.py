@@ -103,14 +103,13 @@ class Hosts(CheckpointCase, OnHosts):
         self.stop(job)
         self.assert_unbroken_output(4)
 
-    def test_and_one_that_fails_to_start_again(self) -> None:
-        job = self.begin("halo", 4, "-H", "a:2,b:2", "--max-restarts", "2")
+    def test_and_all_those_that_fail_to_start_again(self) -> None:
+        job = self.begin("halo", 4, "-H", "a:2,b:1,c:1", "--max-restarts", "2")
         self.checkpoint(job)
-        self.before("b", "exit 255")
+        for host in "bc":
+            self.before(host, "exit 255")
         os.kill(self.ranks(job)[3], signal.SIGKILL)
-        self.assertIn(
-            "no daemon started on b", job.err.until("restart 2 of at most 2\nrestarted\n")
-        )
+        self.assertIn("no daemon started on", job.err.until("restart 2 of at most 2\nrestarted\n"))
         self.stop(job)
 
     def test_preemption_while_the_hosts_start(self) -> None:

@@ -1,5 +1,6 @@
 #include <deque>
 
+#include <sideband/core/combine.hpp>
 #include <sideband/registry/client.hpp>
 
 #include "registry/server.hpp"
@@ -19,10 +20,13 @@ public:
         for (int rank = 1; rank < 4; ++rank) ranks_.emplace_back(world.add());
     }
 
+    segment segment_of(int rank, const char* called) {
+        return {{&ranks_.at(rank - 1), serving_.carrier().id()}, called};
+    }
+
     /// Ends once the rank has passed, failed or begun to wait.
     sb::task<> come(int rank, const char* in, int count) {
-        const segment place({&ranks_.at(rank - 1), serving_.carrier().id()}, in);
-        waits_.spawn(record(place.pass_gate("gate", count)));
+        waits_.spawn(record(segment_of(rank, in).pass_gate("gate", count)));
         co_await settle();
     }
 
@@ -87,6 +91,29 @@ sb::task<> shared_segment(test::cluster& world) {
     CHECK(job.outcomes.size() == 1);
 }
 
+sb::task<> drop_on_opening(test::cluster& world) {
+    gated_job job(world);
+    const auto pass_and_drop = [&]() -> sb::task<> {
+        const segment place = job.segment_of(1, "shared");
+        co_await place.pass_gate("gate", 3);
+        co_await place.drop();
+    };
+    for (std::size_t round = 1; round <= 50; ++round) {
+        co_await sb::when_all(pass_and_drop(), job.come(2, "shared", 3), job.come(3, "shared", 3));
+        REQUIRE(job.outcomes == std::vector<std::string>(2 * round, "passed"));
+    }
+}
+
+sb::task<> saved_while_waiting(test::cluster& world) {
+    gated_job job(world);
+    co_await job.come(1, "job-1", 2);
+    job.head.restore(1, job.head.save(1).bytes());
+    co_await job.come(1, "job-1", 2);
+    CHECK(job.outcomes.empty());
+    co_await job.come(2, "job-1", 2);
+    CHECK(job.outcomes.size() == 3);
+}
+
 }  // namespace
 
 TEST_CASE("a gate fails once too few ranks are left to open it") {
@@ -99,4 +126,12 @@ TEST_CASE("a rank that dies after it has come to a gate still counts") {
 
 TEST_CASE("a gate in a shared segment waits for other jobs, unless a rank dies") {
     test::run_on(test::medium::simulator, shared_segment);
+}
+
+TEST_CASE("all who have come to a gate pass it, though the first through drops its segment") {
+    test::run_on(test::medium::simulator, drop_on_opening);
+}
+
+TEST_CASE("a snapshot does not count those who are waiting at a gate") {
+    test::run_on(test::medium::simulator, saved_while_waiting);
 }

@@ -161,6 +161,26 @@ TEST_CASE("a full store refuses only what would grow it") {
     CHECK(apply(batch().put("c", "first", "small"))[0].count == 1);
 }
 
+TEST_CASE("a restore replaces the triggers that its job has defined, and no others") {
+    const auto at = [](int level) { return trigger::at_least(counter("c", "k"), level); };
+    store contents(no_limit);
+    contents.apply("s", batch().put("c", "k", 10).operations(), writer);
+    contents.define_trigger("s", "moved", at(100), writer);
+    const store::saved_segment saved = contents.save("s");
+
+    store restarted(no_limit);
+    restarted.define_trigger("s", "moved", at(5), writer);
+    restarted.define_trigger("s", "removed", at(5), writer);
+    restarted.define_trigger("s", "another's", at(50), {writer.job + 1, 0});
+    restarted.restore("s", saved, {writer.job, sb::any_rank});
+    const std::vector<store::saved_trigger> found = restarted.save("s").triggers;
+    REQUIRE(found.size() == 2);
+    for (const store::saved_trigger& each : found) {
+        CHECK(each.condition == at(each.called == "moved" ? 100 : 50));
+        CHECK(each.fired == 0);
+    }
+}
+
 TEST_CASE("segments are apart") {
     store contents(no_limit);
     recorder other;

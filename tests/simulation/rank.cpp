@@ -141,7 +141,7 @@ private:
         if (next.what == step::kind::barrier) {
             co_await self_->barrier(members);
         } else if (next.what == step::kind::gate) {
-            co_await shared_.pass_gate(called, self_->size());
+            co_await pass_gate(called, next.manner % 2 == 0);
         } else if (next.what == step::kind::fence) {
             const sb::modex_key key(called);
             self_->modex().put(key, card_of(rank(), next));
@@ -164,6 +164,17 @@ private:
         stage_->require(is_right, "collectives", "rank {} got wrong bytes at step {}", rank(),
                         next_);
         stage_->note(event::collective);
+    }
+
+    sb::task<> pass_gate(std::string called, bool is_point) {
+        const reg::tokens visitors("visitors", called);
+        co_await shared_.put(visitors, std::to_string(rank()), true);
+        const auto passing = [&] { return shared_.pass_gate(called, self_->size()); };
+        if (is_point) co_await self_->cr().quiesce_point(passing());
+        if (!is_point) co_await passing();
+        const std::vector<reg::entry> come = co_await shared_.get(reg::query::exactly(visitors));
+        stage_->require(std::ssize(come) == self_->size(), "gates",
+                        "rank {} passed gate {} when {} had come", rank(), called, come.size());
     }
 
     /// It may fail for many a good reason, such as another that is in progress.

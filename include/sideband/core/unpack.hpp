@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
+#include <limits>
 #include <string>
 #include <tuple>
 #include <type_traits>
@@ -30,6 +31,9 @@ public:
     /// The bytes not yet read.
     [[nodiscard]] bytes_view rest() const noexcept { return packed_.subspan(offset_); }
 
+    /// Whether anything that it has read views the packed bytes.
+    [[nodiscard]] bool has_lent() const noexcept { return has_lent_; }
+
     /// Throws `wrong_type` if any are left.
     void expect_end() const {
         if (!rest().empty()) mismatch("the end", "more bytes");
@@ -40,6 +44,8 @@ public:
     template <class T>
     void read(T& item) {
         using namespace detail;
+        if constexpr (std::same_as<T, std::string_view> || std::same_as<T, bytes_view>)
+            has_lent_ = true;
         if constexpr (std::same_as<T, bool>) {
             item = choice(packed_type::boolean, 2) == 1;
         } else if constexpr (number<T>) {
@@ -71,8 +77,12 @@ private:
     template <class T>
     T time_span() {
         if (!rest().empty() && rest().front() == static_cast<std::byte>(packed_type::record)) {
-            const auto [count, above, below] = next<detail::duration_record<T>>();
-            if (above == T::period::num && below == T::period::den) return T(count);
+            using limits = std::numeric_limits<typename T::rep>;
+            const long double count = count_in(T::period::num, T::period::den);
+            if (!limits::is_integer || (count >= limits::lowest() && count <= limits::max())) {
+                const auto held = static_cast<typename T::rep>(count);
+                if (!limits::is_integer || held == count) return T(held);
+            }
         } else {
             const std::chrono::nanoseconds whole(next<std::int64_t>());
             if constexpr (std::floating_point<typename T::rep>) return whole;
@@ -193,6 +203,8 @@ private:
         mismatch("a count", "an endless number");
     }
 
+    /// Reads a `duration_record` of any type, and gives it in units of `above / below` seconds.
+    long double count_in(std::int64_t above, std::int64_t below);
     std::size_t choice(packed_type type, std::size_t choices);
     void expect_count(std::size_t wanted, std::size_t found, std::string_view of) const;
     [[noreturn]] void mismatch(packed_type wanted, packed_type found) const;
@@ -202,6 +214,7 @@ private:
     bytes_view packed_;
     std::size_t offset_ = 0;
     int depth_ = 0;
+    bool has_lent_ = false;
 };
 
 /// Reads what `pack` made, all of it: one value, or a tuple of several. The types must be those

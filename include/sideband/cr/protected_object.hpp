@@ -88,10 +88,14 @@ public:
         unpacker reader(saved);
         reader.read(object_);
         reader.expect_end();
+        if (!reader.has_lent()) return;
+        viewed_ = buffer(saved);
+        unpacker(viewed_.bytes()).read(object_);
     }
 
 private:
     Object object_;
+    buffer viewed_;  ///< What any `string_view` in it has been restored to.
 };
 
 template <class T>

@@ -63,7 +63,7 @@ struct swap_result {
 };
 
 /// A named part of the registry; docs/registry.md describes it. It exists while it has anything in
-/// it. Each call but `pass_gate` is one round trip, is atomic, and copies its arguments. One that
+/// it. Each call is one round trip, is atomic, and copies its arguments. One that
 /// the head refuses changes nothing. One that is cancelled gives its real outcome, unless the head
 /// stays silent for a second; then it may or may not have acted.
 class segment {
