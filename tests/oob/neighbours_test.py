@@ -1,5 +1,6 @@
 """Real processes that share memory."""
 
+import fcntl
 import os
 import shutil
 import signal
@@ -68,6 +69,8 @@ class Neighbours(Case):
 
     @unittest.skipIf(os.environ["IS_SANITIZED"], "a sanitizer takes memory of its own")
     def test_an_all_to_all_of_256_ranks_fits_in_a_gibibyte(self) -> None:
+        # The kernel's share is known only for the whole machine, so two runs of this take turns.
+        fcntl.flock(self.open(__file__, "r"), fcntl.LOCK_EX)
         before = kernel_memory()
         job = self.start("-n", "256", NEIGHBOURS, "all_to_all", "20", "256")
         total = KIB * sum(
