@@ -80,7 +80,6 @@ private:
         std::vector<host_status> hosts = co_await launcher_.hosts();
         if (std::ranges::none_of(hosts, &host_status::failed_to_start)) throw error(failure);
         accident_ = {std::move(hosts)};
-        static_cast<void>(co_await as_result(launcher_.shutdown()));
         const std::string report = fmt::format("sideband: {}\n", failure.what());
         co_await complain(*loop_, report);
         co_return 1;
