@@ -49,7 +49,8 @@ public:
 
 private:
     task<int> supervise(bool is_retry) {
-        const auto creation = co_await as_result(create_job(*loop_, launcher_, chosen_, signals_));
+        const auto creation =
+            co_await as_result(create_job(*loop_, launcher_, chosen_, signals_, is_retry));
         if (!creation && is_retry) co_return co_await blame_hosts(creation.error());
         const std::variant<job, int>& created = *creation;
         if (const int* status = std::get_if<int>(&created)) co_return *status;

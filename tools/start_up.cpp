@@ -90,7 +90,7 @@ task<int> await_interruption(signal_relay& signals, duration limit) {
 }  // namespace
 
 task<std::variant<job, int>> create_job(io::loop& loop, launcher& head, run_options& chosen,
-                                        signal_relay& signals) {
+                                        signal_relay& signals, bool is_retry) {
     if (chosen.places.hosts.empty()) co_return co_await size_and_create(loop, head, chosen);
 
     const duration limit = chosen.spec.timeout.value_or(duration::max());
@@ -103,7 +103,7 @@ task<std::variant<job, int>> create_job(io::loop& loop, launcher& head, run_opti
     if (has_shown) co_await print(loop, STDERR_FILENO, std::string(clear_line));
     if (raced && !std::get<1>(*raced)) co_return *std::get<0>(*raced);
 
-    if (!raced && chosen.max_restarts != 0)
+    if (!raced && is_retry)
         static_cast<void>(
             co_await as_result(with_timeout(await_remaining_hosts(head), host_patience)));
     const std::string state = co_await describe_progress(head);

@@ -17,6 +17,14 @@ constexpr std::string_view start_prefix = ".start-of-";
 
 }  // namespace
 
+record_files::record_files(io::loop& loop, std::string directory, job_id main_job)
+    : loop_(&loop), directory_(std::move(directory)), main_job_(main_job) {
+    for (const std::string& each : loop.backend().storage().list(directory_)) {
+        if (each.starts_with("rank-") || each.starts_with("job-"))
+            left_over_.insert(fmt::format("{}/{}", directory_, each));
+    }
+}
+
 task<> record_files::write(const chunk& next) {
     const key origin(next.source(), next.stream());
     auto file = open_.find(origin);
@@ -78,23 +86,21 @@ std::string record_files::path_of(key origin, std::string_view prefix) const {
 /// It replaces what an earlier run left, but adds to a stream that is published again.
 record_files::file_map::iterator record_files::open(key origin) {
     const std::string path = path_of(origin);
-    if (begun_.contains(origin))
-        return open_at(origin, loop_->backend().storage().size_of(path).value_or(0));
+    if (left_over_.erase(path) == 0) {
+        if (const auto size = loop_->backend().storage().size_of(path))
+            return open_at(origin, *size);
+    }
     io::host& host = loop_->backend().host();
     host.remove(path_of(origin, aside_prefix));
     host.remove(path_of(origin, start_prefix));
     const io::file_handle made{host.create_file(path)};
-    // Other jobs come and go without end, and only a daemon publishes their ranks' own output.
-    const auto [who, which] = origin;
-    if (who.job == main_job_ || (which != stream::out && which != stream::err))
-        begun_.insert(origin);
     return open_.try_emplace(origin, loop_->backend(), made, path).first;
 }
 
 record_files::file_map::iterator record_files::open_at(key origin, std::uint64_t kept) {
     const std::string path = path_of(origin);
     const io::file_handle opened{loop_->backend().host().continue_file(path, kept)};
-    begun_.insert(origin);
+    left_over_.erase(path);
     return open_.try_emplace(origin, loop_->backend(), opened, path).first;
 }
 

@@ -17,8 +17,7 @@ namespace sideband::iof {
 /// The files of a `record`, each open until its stream ends.
 class record_files {
 public:
-    record_files(io::loop& loop, std::string directory, job_id main_job)
-        : loop_(&loop), directory_(std::move(directory)), main_job_(main_job) {}
+    record_files(io::loop& loop, std::string directory, job_id main_job);
 
     task<> write(const chunk& next);
 
@@ -45,7 +44,8 @@ private:
     job_id main_job_;
     file_map open_;
     file_map aside_;
-    std::set<key> begun_;
+    /// The paths of an earlier run's files. Keeping this run's instead would grow with each job.
+    std::set<std::string> left_over_;
     std::set<key> unsynced_;
     bool is_path_durable_ = false;
 };

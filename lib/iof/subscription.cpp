@@ -14,13 +14,16 @@ task<std::span<const chunk>> subscription::next_batch() {
 }
 
 task<> subscription::refill() {
-    if (position_ != batch_.size()) co_return;
-    const mutex::guard turn = co_await fetching_->lock();
-    if (position_ != batch_.size()) co_return;
-    std::vector<chunk> fetched = co_await tap_->fetch(fetched_);
-    fetched_ += fetched.size();
-    batch_ = std::move(fetched);
-    position_ = 0;
+    while (position_ == batch_.size()) {
+        const std::uint64_t known = fetched_;
+        std::vector<chunk> fresh = co_await tap_->fetch(known);
+        // Another task has fetched these meanwhile.
+        if (fetched_ != known) continue;
+        fetched_ += fresh.size();
+        batch_ = std::move(fresh);
+        position_ = 0;
+        if (batch_.empty()) co_return;
+    }
 }
 
 }  // namespace sideband::iof

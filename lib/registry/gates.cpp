@@ -46,9 +46,11 @@ std::shared_ptr<gates::gate> gates::find_or_add(const gate_request& request) {
 
 task<> gates::pass(name caller, gate_request request) {
     const counter tally = gate_counter(request.gate);
-    store_->define_trigger(request.segment, request.gate, trigger::at_least(tally, request.count),
-                           caller);
+    const trigger opening = trigger::at_least(tally, request.count);
+    // In this order, a refusal of either step leaves nothing changed.
+    store_->check_trigger(request.segment, request.gate, opening);
     store_->apply(request.segment, batch().add(tally.container, tally.key, 1).operations(), caller);
+    store_->define_trigger(request.segment, request.gate, opening, caller);
     forget_failures();
     const std::shared_ptr<gate> at = find_or_add(request);
     if (ranks_.counts(request.segment, caller)) at->come.insert(caller);

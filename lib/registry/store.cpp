@@ -21,6 +21,10 @@ bool holds(const trigger& condition, const entry_set& entries) {
                                                      : shared <= condition.level;
 }
 
+query query_for(const counter& watched) {
+    return query::exactly(watched.container).keys(watched.key);
+}
+
 /// Adds which entry and, in a batch, which operation.
 error located(const error& cause, const std::string& segment, const std::vector<operation>& all,
               std::size_t index) {
@@ -198,8 +202,8 @@ void store::define_trigger(const std::string& segment, const std::string& trigge
         evaluate(segments_.at(segment), *added);
 }
 
-store::trigger_state* store::install(const std::string& segment, const std::string& trigger_name,
-                                     const trigger& condition, name who) {
+void store::check_trigger(const std::string& segment, const std::string& trigger_name,
+                          const trigger& condition) const {
     check_word(segment, "a segment's name");
     check_word(trigger_name, "a trigger's name");
     if (condition.counters.size() < (condition.when == trigger::test::equal ? 2U : 1U)) {
@@ -207,18 +211,24 @@ store::trigger_state* store::install(const std::string& segment, const std::stri
                     fmt::format("trigger '{}' has too few counters", trigger_name));
     }
     check_limit(condition.counters.size(), max_trigger_counters, "a trigger", "counters");
-    const auto query_for = [](const counter& each) {
-        return query::exactly(each.container).keys(each.key);
-    };
     for (const counter& each : condition.counters) check_query(query_for(each));
 
-    segment_state& in = segments_[segment];
-    trigger_state& state = in.triggers[trigger_name];
-    if (state.condition == condition) return nullptr;
-    if (state.condition) {
+    const auto in = segments_.find(segment);
+    if (in == segments_.end()) return;
+    const auto found = in->second.triggers.find(trigger_name);
+    if (found == in->second.triggers.end()) return;
+    if (const auto& present = found->second.condition; present && present != condition) {
         throw error(errc::conflict, fmt::format("segment '{}' has another trigger named '{}'",
                                                 segment, trigger_name));
     }
+}
+
+store::trigger_state* store::install(const std::string& segment, const std::string& trigger_name,
+                                     const trigger& condition, name who) {
+    check_trigger(segment, trigger_name, condition);
+    segment_state& in = segments_[segment];
+    trigger_state& state = in.triggers[trigger_name];
+    if (state.condition) return nullptr;
     state.condition = condition;
     state.definer = who;
     state.id = ++last_id_;

@@ -93,7 +93,10 @@ public:
     void observe(observer& added, const std::string& segment, interest wanted);
 
     void define_trigger(const std::string& segment, const std::string& trigger_name,
-                        const trigger& condition, name who = {});
+                        const trigger& condition, name who);
+    /// Throws what `define_trigger` would.
+    void check_trigger(const std::string& segment, const std::string& trigger_name,
+                       const trigger& condition) const;
     void remove_trigger(const std::string& segment, const std::string& trigger_name);
 
     void drop(const std::string& segment, name who);

@@ -1,5 +1,6 @@
 // The first byte chooses a type to unpack, or a kind of setting to read as text.
 
+#include <cmath>
 #include <deque>
 #include <forward_list>
 #include <map>
@@ -43,6 +44,35 @@ shape shape_of(const T& example) {
     return {round_trips<T>, packed(example)};
 }
 
+/// A duration may be read in any unit that holds it, and so can pack to more bytes than it came in.
+template <class... Units>
+bool reads_as_durations(std::string_view bytes) {
+    std::vector<long double> whole_readings;
+    const auto read_in = [&]<class Unit>(Unit /*example*/) {
+        const auto read = unless_refused([&] { return sb::unpack<Unit>(sb::to_bytes(bytes)); });
+        if (!read) return false;
+        invariant(round_trips<Unit>(packed(*read)), "a duration unpacks in its own unit");
+        if constexpr (std::integral<typename Unit::rep>)
+            whole_readings.push_back(std::chrono::duration<long double>(*read).count());
+        return true;
+    };
+    const std::array was_read{read_in(Units())...};
+    for (const long double each : whole_readings) {
+        invariant(std::abs(each - whole_readings.front()) <= std::abs(each) * 1e-18L,
+                  "all units that count in integers read the same time");
+    }
+    return std::ranges::count(was_read, true) != 0;
+}
+
+template <class Rep, class Period>
+shape duration_shape(std::chrono::duration<Rep, Period> example) {
+    using namespace std::chrono;
+    return {reads_as_durations<nanoseconds, hours, duration<std::uint64_t, std::pico>,
+                               duration<std::int8_t, std::ratio<1, 3>>, duration<double>,
+                               duration<float, std::milli>>,
+            packed(example)};
+}
+
 /// Settings reach daemons and manifests as text.
 template <class T>
 bool reads_back_as_text(std::string_view text) {
@@ -73,7 +103,11 @@ const std::vector<shape>& all_shapes() {
         {reads_back_as_text<sb::port_range>, "40000-40100"},
         {reads_back_as_text<sb::transport_choice>, "shm"},
         {reads_back_as_text<sb::backend_choice>, "epoll"},
-        {reads_back_as_text<sb::log_levels>, "warn,oob=debug"}};
+        {reads_back_as_text<sb::log_levels>, "warn,oob=debug"},
+        duration_shape(2h),
+        duration_shape(std::chrono::hours::max()),
+        duration_shape(std::chrono::duration<std::int8_t, std::ratio<1, 3>>(-4)),
+        duration_shape(std::chrono::duration<double>(1.5))};
     return shapes;
 }
 

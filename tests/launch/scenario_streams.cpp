@@ -1,6 +1,7 @@
 // A launcher's I/O forwarding.
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <fstream>
 
 #include <fcntl.h>
@@ -208,16 +209,19 @@ sb::task<> faulty_filter(sb::launcher& launcher) {
 sb::task<> record_twice(sb::launcher& launcher) {
     const sb::job job = co_await launcher.create(sleeper());
     sb::iof::client& streams = launcher.iof();
-    co_await streams.record(job.all(), extra, "recorded");
+    const std::string path = "recorded/job-" + std::to_string(job.id()) + ".rank-0.stdout";
+    std::filesystem::create_directory("recorded");
+    std::ofstream(path) << "from an earlier run";
+    co_await streams.record(sb::any_peer, stream::out, "recorded");
     const pipe_ends from;
     for (const std::string_view text : {"first ", "second"}) {
-        co_await streams.publish(job.rank(0), extra, role::source, from.reader());
+        co_await streams.publish(job.rank(0), stream::out, role::source, from.reader());
         from.put(text);
-        co_await streams.unpublish(job.rank(0), extra);
+        co_await streams.unpublish(job.rank(0), stream::out);
     }
     co_await streams.flush(job.all());
     std::string kept;
-    std::getline(std::ifstream("recorded/rank-0.7"), kept);
+    std::getline(std::ifstream(path), kept);
     expect_text(kept, "first second");
 }
 

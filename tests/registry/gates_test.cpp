@@ -3,6 +3,7 @@
 #include <sideband/core/combine.hpp>
 #include <sideband/registry/client.hpp>
 
+#include "registry/protocol.hpp"
 #include "registry/server.hpp"
 #include "store_case.hpp"
 #include "support/cluster.hpp"
@@ -114,6 +115,23 @@ sb::task<> saved_while_waiting(test::cluster& world) {
     CHECK(job.outcomes.size() == 3);
 }
 
+sb::task<> refused_arrival(test::cluster& world) {
+    gated_job job(world);
+    const segment place = job.segment_of(1, "shared");
+    const counter tally = gate_counter("gate");
+    co_await place.put(tally.container, tally.key, "not a number");
+    const sb::result<> uncountable = co_await sb::as_result(place.pass_gate("gate", 5));
+    CHECK_FALSE(uncountable);
+    co_await place.put(tally.container, tally.key, 0);
+
+    co_await job.come(1, "shared", 2);
+    const sb::result<> at_odds = co_await sb::as_result(place.pass_gate("gate", 5));
+    CHECK(at_odds.code() == errc::conflict);
+    CHECK(job.outcomes.empty());
+    co_await job.come(2, "shared", 2);
+    CHECK(job.outcomes == std::vector<std::string>{"passed", "passed"});
+}
+
 }  // namespace
 
 TEST_CASE("a gate fails once too few ranks are left to open it") {
@@ -134,4 +152,8 @@ TEST_CASE("all who have come to a gate pass it, though the first through drops i
 
 TEST_CASE("a snapshot does not count those who are waiting at a gate") {
     test::run_on(test::medium::simulator, saved_while_waiting);
+}
+
+TEST_CASE("one who is refused at a gate leaves neither a trigger nor a count") {
+    test::run_on(test::medium::simulator, refused_arrival);
 }

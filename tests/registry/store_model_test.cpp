@@ -266,7 +266,7 @@ private:
             dice_.among({trigger::at_least(any_counter(), 1), trigger::at_most(any_counter(), 0),
                          trigger::equal(any_counter(), any_counter())});
         if (dice_.one_in(2)) condition = condition.repeating();
-        const auto define = [&] { real_.define_trigger("s", called, condition); };
+        const auto define = [&] { real_.define_trigger("s", called, condition, writer); };
         const auto place = naive_.alarms.try_emplace(called, model::alarm{condition}).first;
         if (place->second.condition == condition) return define();
         throws(define, errc::conflict, called);

@@ -77,7 +77,7 @@ TEST_CASE("each limit admits its size and refuses one more") {
     check_limit(max_word_size, "a key has at most 4096 bytes, not 4097",
                 [&](auto size) { put("s", "c", word(size)); });
     check_limit(max_word_size, "a trigger's name", [&](auto size) {
-        contents.define_trigger("s", word(size), trigger::at_least(counter(), 1));
+        contents.define_trigger("s", word(size), trigger::at_least(counter(), 1), writer);
     });
     check_limit(max_tokens, "64 tokens", [&](auto count) {
         std::vector<std::string> words;
@@ -91,9 +91,9 @@ TEST_CASE("each limit admits its size and refuses one more") {
         static_cast<void>(contents.list("s", query().keys(keys)));
     });
     check_limit(max_trigger_counters, "4096 counters", [&](auto count) {
-        contents.define_trigger("s", "wide", trigger::equal(std::vector<counter>(count)));
+        contents.define_trigger("s", "wide", trigger::equal(std::vector<counter>(count)), writer);
     });
-    throws([&] { contents.define_trigger("s", "t", trigger()); }, errc::invalid_argument,
+    throws([&] { contents.define_trigger("s", "t", trigger(), writer); }, errc::invalid_argument,
            "too few");
 }
 

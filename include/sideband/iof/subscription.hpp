@@ -8,7 +8,6 @@
 #include <utility>
 #include <vector>
 
-#include <sideband/core/mutex.hpp>
 #include <sideband/iof/hub.hpp>
 
 namespace sideband::iof {
@@ -30,7 +29,6 @@ private:
     task<> refill();
 
     std::unique_ptr<tap> tap_;
-    std::unique_ptr<mutex> fetching_ = std::make_unique<mutex>();
     std::vector<chunk> batch_;
     std::size_t position_ = 0;
     std::uint64_t fetched_ = 0;

@@ -64,8 +64,8 @@ struct swap_result {
 
 /// A named part of the registry; docs/registry.md describes it. It exists while it has anything in
 /// it. Each call is one round trip, is atomic, and copies its arguments. One that the head refuses
-/// changes nothing, though `pass_gate` may have defined its trigger. One that is cancelled gives
-/// its real outcome, unless the head stays silent for a second; then it may or may not have acted.
+/// changes nothing. One that is cancelled gives its real outcome, unless the head stays silent for
+/// a second; then it may or may not have acted.
 class segment {
 public:
     /// \private
