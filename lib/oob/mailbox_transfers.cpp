@@ -7,9 +7,16 @@
 namespace sideband::oob {
 namespace {
 
-/// One of this size is set aside while its bytes are on their way. A wildcard receive that took it
-/// would wait for its sender to get a core, and the messages of all the others would pile up.
-constexpr std::size_t small_message = 1024;
+/// Whether a message stays unmatched while its bytes are on their way. A wildcard receive that took
+/// it would wait for its sender, and the messages of all the others would pile up.
+bool is_best_set_aside(const transfer& begun, bool has_room) noexcept {
+    constexpr std::size_t small_message = 1024;
+    constexpr std::size_t small_request = std::size_t{64} << 10U;
+    // A large one of the user's is matched at once, so that it is copied only once.
+    if (channel_of(begun.subject) == channel::user) return has_room && begun.size <= small_message;
+    // Heartbeats must get in even if those who have fallen silent hold the whole budget.
+    return has_room || begun.size <= small_request;
+}
 
 error too_large(const transfer& part) {
     return {errc::limit_exceeded,
@@ -51,9 +58,9 @@ void mailbox::on_begin(sender& from, transfer& begun, topic subject, std::size_t
     }
     begun.record = &make_record(from.id, subject);
     begun.record->incomplete = &begun;
-    const bool is_coming = !begun.is_offer() || has_room_for(begun);
+    const bool has_room = !begun.is_offer() || has_room_for(begun);
     begun.is_aside =
-        size <= small_message && is_coming && from.transfers.size() <= 1 && find_memory(begun);
+        is_best_set_aside(begun, has_room) && from.transfers.size() <= 1 && find_memory(begun);
     if (begun.is_aside) return take_in(begun);
     place(*begun.record);
     if (begun.taken_by != nullptr) return;

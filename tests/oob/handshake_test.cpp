@@ -6,6 +6,7 @@
 #include <sideband/core/combine.hpp>
 #include <sideband/core/unpack.hpp>
 #include <sideband/io/socket.hpp>
+#include <sideband/oob/rpc.hpp>
 
 #include "support/cluster.hpp"
 #include "support/registrar.hpp"
@@ -37,6 +38,17 @@ template <class... Values>
 std::string control(frame_kind kind, Values... values) {
     return frame(kind, 8 * sizeof...(values), little_endian(static_cast<std::uint64_t>(values)...));
 }
+
+/// The same frame on the topic of requests: the service channel's tag 0.
+std::string as_request(std::string bytes) {
+    bytes[0] = static_cast<char>(bytes[0] | 0x80);
+    return bytes.replace(4, 4, 4, '\0');
+}
+
+struct roll_call {
+    static constexpr std::string_view command = "test.roll";
+    using reply = int;
+};
 
 /// A bare socket to an endpoint. It spells out the handshake, which pins the wire format too.
 class caller {
@@ -250,6 +262,34 @@ TEST_CASE("a peer that breaks the protocol is lost, and only it") {
         }
         CHECK(net[0].unreceived_bytes() == 0);
         co_await carries_on(net);
+    });
+}
+
+TEST_CASE("a peer that falls silent in the middle of a request holds up nobody else's") {
+    run_unencrypted([](cluster& net) -> sb::task<> {
+        net.settings.receive_budget = mib;
+        co_await set_up(net);
+        sb::oob::rpc server(net[0]);
+        sb::oob::rpc client(net[1]);
+        server.serve<roll_call>([](sb::name from, roll_call) { return from.rank; });
+        // The last two are more than the budget has room for.
+        const auto beginnings = std::to_array<std::string>({
+            frame(frame_kind::message, 2000, "?"),
+            control(frame_kind::begin, 2000),
+            control(frame_kind::offer, 700 * kib, 1),
+            control(frame_kind::offer, 60 * kib, 1),
+            control(frame_kind::offer, 60 * kib, 1),
+        });
+        std::deque<caller> stalled_callers;
+        for (const std::string& each : beginnings) {
+            const sb::name self{2, static_cast<int>(stalled_callers.size())};
+            caller& stalling = stalled_callers.emplace_back(net, net[0]);
+            co_await stalling.join_as(self);
+            co_await stalling.say(frame(frame_kind::message, 0) + as_request(each));
+            co_await net[0].recv(self, one);
+            const int answer = co_await client.call(net[0].id(), roll_call(), 20s);
+            CHECK(answer == 1);
+        }
     });
 }
 

@@ -20,6 +20,9 @@ public:
     sb::task<> receive(const step& next);
     sb::task<> hear_departure();
 
+    /// Awaits the send that was left under way, if any.
+    sb::task<> settle_send();
+
     /// Checks that no message is left over.
     sb::task<> finish();
 
@@ -30,7 +33,6 @@ private:
         sb::recv_request posted;
     };
 
-    sb::task<> settle_send();
     void post_standing(int peer);
     sb::task<> receive_standing(const step& next);
     sb::task<> receive_into(const step& next, sb::tag_filter label, std::size_t manner);
@@ -40,7 +42,7 @@ private:
     stage* stage_;
     sb::node* self_;
     sb::departure_stream departures_;
-    std::optional<sb::send_request> unsettled_;  ///< Left under way until the next send.
+    std::optional<sb::send_request> unsettled_;  ///< Until the next send at most.
     std::vector<std::int64_t> sent_;             ///< By peer, as are the rest.
     std::vector<std::int64_t> received_;
     std::vector<int> departures_heard_;

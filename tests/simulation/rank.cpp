@@ -32,6 +32,8 @@ public:
              next_ < steps.size();) {
             if (steps[next_].has_point) co_await self_->cr().quiesce_point();
             check_memory();
+            // Only its request tells of a send that reached nobody, and this job has no timeout.
+            if (stage_->script.keeps_going) co_await messages_.settle_send();
             self_->loop().log(sb::layer::launch, sb::log_level::info, "rank {}, step {}: {}",
                               rank(), next_, steps[next_]);
             if (steps[next_].what == step::kind::checkpoint) {
