@@ -37,7 +37,9 @@ std::deque<std::string> read_commands(const std::string& path) {
 }
 
 sb::task<bool> attempt(sb::launcher& launcher, const std::string& command, int number) {
-    const sb::job job = co_await launcher.launch(sb::program("sh", "-c", command));
+    const sb::job job = co_await launcher.create(sb::program("sh", "-c", command));
+    // A start that fails is an attempt like any other, and the result says so.
+    static_cast<void>(co_await sb::as_result(job.start()));
     const sb::job_result outcome = co_await job.wait();
     if (!outcome.succeeded())
         fmt::print(stderr, "attempt {} gave status {}: {}\n", number, outcome.status, command);
