@@ -206,23 +206,30 @@ sb::task<> faulty_filter(sb::launcher& launcher) {
     expect_text(sink.take(), "a line\n");
 }
 
-sb::task<> record_twice(sb::launcher& launcher) {
-    const sb::job job = co_await launcher.create(sleeper());
-    sb::iof::client& streams = launcher.iof();
-    const std::string path = "recorded/job-" + std::to_string(job.id()) + ".rank-0.stdout";
-    std::filesystem::create_directory("recorded");
+/// `path` is where a record of `set` keeps that stream of the job's rank 0.
+sb::task<> expect_both_recorded(sb::iof::client& streams, sb::job job, sb::name set, stream which,
+                                std::string path) {
     std::ofstream(path) << "from an earlier run";
-    co_await streams.record(sb::any_peer, stream::out, "recorded");
+    co_await streams.record(set, which, "recorded");
     const pipe_ends from;
     for (const std::string_view text : {"first ", "second"}) {
-        co_await streams.publish(job.rank(0), stream::out, role::source, from.reader());
+        co_await streams.publish(job.rank(0), which, role::source, from.reader());
         from.put(text);
-        co_await streams.unpublish(job.rank(0), stream::out);
+        co_await streams.unpublish(job.rank(0), which);
     }
     co_await streams.flush(job.all());
     std::string kept;
     std::getline(std::ifstream(path), kept);
     expect_text(kept, "first second");
+}
+
+sb::task<> record_twice(sb::launcher& launcher) {
+    const sb::job job = co_await launcher.create(sleeper());
+    std::filesystem::create_directory("recorded");
+    const std::string as_main_job = "recorded/rank-0.7";
+    const std::string as_other_job = "recorded/job-" + std::to_string(job.id()) + ".rank-0.stdout";
+    co_await expect_both_recorded(launcher.iof(), job, job.all(), extra, as_main_job);
+    co_await expect_both_recorded(launcher.iof(), job, sb::any_peer, stream::out, as_other_job);
 }
 
 }  // namespace
